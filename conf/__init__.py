@@ -1,0 +1,1 @@
+"""Hydra's config groups: every default that rlcli has."""

@@ -1,0 +1,28 @@
+_target_: rlcli.agents.dqn.settings.DQN
+name: dqn
+alpha: ${tuned:0.001}
+alpha_decay: ${tuned:0.0}
+gamma: ${tuned:0.99}
+network: ${tuned:auto}
+hidden: ${tuned:[64, 64]}
+channels: ${tuned:[16, 16]}
+one_hot: ${tuned:false}
+centre: ${tuned:false}
+batch_size: ${tuned:128}
+num_envs: ${tuned:64}
+steps_per_update: ${tuned:32}
+replay_size: ${tuned:100000}
+learning_starts: ${tuned:'= min(1000, limit // 10)'}
+target_every: ${tuned:1000}
+loss: ${tuned:huber}
+reward_scale: ${tuned:1.0}
+reward_clip: ${tuned:null}
+advantage: ${tuned:0.0}
+exploring_starts: ${tuned:0.0}
+exploring_steps: ${tuned:10}
+# Wider blocks fall out of a core's cache, and leave other cores idle.
+block_size: = 256 if cuda else 4
+
+search:
+  alpha: {low: = alpha / 10, high: = alpha * 10, scale: log}
+  gamma: {low: 0.8, high: 0.9999, scale: logit}

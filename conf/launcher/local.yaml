@@ -1,0 +1,2 @@
+_target_: rlcli.runner.launcher.Local
+name: local

@@ -1,0 +1,4 @@
+_target_: rlcli.search.objectives.Regret
+name: regret
+price: 0.05
+resolution: 0.0001

@@ -1,0 +1,8 @@
+_target_: rlcli.search.optimizers.qmc.QuantumMonteCarlo
+name: qmc
+slices: = 8 if trials >= 100 else 4
+bits: 6
+temperature: 0.1
+first_field: 3.0
+last_field: 0.1
+global_every: 4

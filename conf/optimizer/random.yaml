@@ -1,0 +1,3 @@
+_target_: rlcli.search.optimizers.random_search.RandomSearch
+name: random
+batch: 16

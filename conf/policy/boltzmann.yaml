@@ -1,0 +1,10 @@
+_target_: rlcli.policies.boltzmann.Boltzmann
+name: boltzmann
+temperature: ${tuned:0.05}
+start: = max(1.0, temperature)
+schedule: linear
+unit: step
+duration: = max(1, limit // 2 if unit == "step" else limit // max_steps)
+
+search:
+  temperature: {low: = temperature / 30, high: = temperature * 30, scale: log}

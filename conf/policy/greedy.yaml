@@ -1,0 +1,2 @@
+_target_: rlcli.policies.greedy.Greedy
+name: greedy

@@ -1,0 +1,30 @@
+"""Value-based reinforcement learning from the command line, and the same from Python.
+
+Importing rlcli registers `rlcli/Maze-v0` and `rlcli/Blob-v0` with Gymnasium.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from rlcli.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from rlcli.jobs.evaluate import evaluate
+    from rlcli.jobs.load import load
+    from rlcli.jobs.solve import solve
+    from rlcli.jobs.sweep import sweep
+    from rlcli.jobs.train import train
+
+__all__ = ["InputError", "RunError", "evaluate", "load", "solve", "sweep", "train"]
+
+for _game in ("maze", "blob"):
+    gymnasium.register(f"rlcli/{_game.title()}-v0", f"rlcli.jobs.gymnasium_games:{_game}")
+
+
+def __getattr__(name: str) -> Any:
+    # Numba and Hydra take longer to import than `rlcli --help` should take.
+    if name in __all__:
+        return getattr(import_module(f"rlcli.jobs.{name}"), name)
+    raise AttributeError(f"module 'rlcli' has no attribute {name!r}")

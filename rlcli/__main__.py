@@ -1,0 +1,6 @@
+"""`python -m rlcli`."""
+
+from rlcli.cli.app import main
+
+if __name__ == "__main__":
+    main()

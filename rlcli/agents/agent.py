@@ -1,0 +1,150 @@
+"""What a learner gives to the runner, and the bookkeeping that all learners share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from rlcli.envs.game import Game
+from rlcli.kernels import Array, Record, Stream, records, rule, stream_key, uniform
+from rlcli.policies.policy import Policy
+from rlcli.policies.schedules import SCHEDULE, make_schedule
+from rlcli.schema import Settings
+
+Weights = dict[str, Array]
+"""All that a trained member needs in order to act."""
+
+QFunction = Array | Callable[[Array], Array]
+"""Q-values: a table indexed by `Dynamics.row`, or a function of a batch of observations."""
+
+
+class Member(NamedTuple):
+    """One set of hyperparameters with one seed."""
+
+    agent: "Agent"
+    policy: Policy
+    limit: int
+    seed: int
+
+
+class Learner(Protocol):
+    """A block of members in training, on one game and with one kind of policy."""
+
+    members: Array
+    """One `MEMBER` record for each."""
+
+    def advance(self, until: int) -> None:
+        """Train towards `until` steps each, but no member past its limit, and return within a
+        fraction of a second. Where the calls fall must not change the result."""
+
+    def weights(self, member: int) -> Weights: ...
+
+
+@dataclass(frozen=True)
+class Agent(Settings, ABC):
+    """A learner's settings."""
+
+    uses_device: ClassVar[bool]
+    """PyTorch learners do, and take a process for each block. Compiled ones take a thread."""
+    step_effort: ClassVar[int]
+    """Roughly what one step of training costs, in the solver's units."""
+
+    @property
+    @abstractmethod
+    def block_capacity(self) -> int:
+        """The most members that train together."""
+
+    @abstractmethod
+    def block_key(self) -> Hashable:
+        """Members can share a block only if this is equal."""
+
+    @abstractmethod
+    def check(self, game: Game) -> None:
+        """Raise `InputError` if these settings do not suit the game."""
+
+    @abstractmethod
+    def weight_shapes(self, game: Game) -> dict[str, tuple[int, ...]]: ...
+
+    @abstractmethod
+    def training_bytes(self, game: Game, limit: int) -> int:
+        """The memory that one member needs while it trains."""
+
+    @abstractmethod
+    def learner(self, game: Game, members: Sequence[Member], device: str) -> Learner:
+        """A learner with its kernels compiled, before its first step."""
+
+    @abstractmethod
+    def q_function(self, game: Game, weights: Weights, device: str) -> QFunction: ...
+
+    @abstractmethod
+    def rates(self) -> tuple[float, float, float]:
+        """The first learning rate, the last one, and the discount."""
+
+    def aids(self) -> dict[str, object]:
+        """The keys in force that depart from the textbook algorithm, for the run to print."""
+        return {}
+
+
+TALLY = np.dtype(
+    [
+        ("episodes", np.int64),
+        ("return_sum", np.float64),
+        ("return_min", np.float64),
+        ("return_max", np.float64),
+        ("updates", np.int64),
+        ("loss_sum", np.float64),
+    ]
+)
+"""What has happened since the last row of metrics."""
+EMPTY_TALLY = (0, 0.0, np.inf, -np.inf, 0, 0.0)
+
+MEMBER = np.dtype(
+    [
+        ("key", np.uint64),
+        ("limit", np.int64),
+        ("gamma", np.float64),
+        ("alpha", (np.record, SCHEDULE)),
+        ("exploration", (np.record, SCHEDULE)),
+        ("steps", np.int64),
+        ("episodes", np.int64),
+        ("updates", np.int64),
+        ("tally", (np.record, TALLY)),
+    ]
+)
+"""A member's hyperparameters and progress. Its steps are also its random generator's state."""
+
+EPISODE = np.dtype([("steps", np.int64), ("total", np.float64)])
+"""An episode under way."""
+
+CHOICE, MOVE, RESTART = range(3)
+"""What each step draws a number for."""
+
+
+def member_records(members: Sequence[Member]) -> Array:
+    table = records(len(members), MEMBER)
+    for index, (agent, policy, limit, seed) in enumerate(members):
+        first_rate, last_rate, gamma = agent.rates()
+        alpha = make_schedule("linear", first_rate, last_rate, limit)
+        key = stream_key(seed, Stream.TRAINING)
+        table[index] = (key, limit, gamma, alpha, policy.exploration(), 0, 0, 0, EMPTY_TALLY)
+    return table
+
+
+@rule
+def draw_for(key: np.uint64, step: int, purpose: int) -> float:
+    return uniform(key, 3 * step + purpose)
+
+
+@rule
+def finish_episode(member: Record, episode: Record, from_true_start: bool) -> None:
+    """Count an episode and clear it. Only the task's own episodes go into the training return."""
+    member.episodes += 1
+    if from_true_start:
+        tally = member.tally
+        tally.episodes += 1
+        tally.return_sum += episode.total
+        tally.return_min = min(tally.return_min, episode.total)
+        tally.return_max = max(tally.return_max, episode.total)
+    episode.steps, episode.total = 0, 0.0

@@ -1,0 +1,1 @@
+"""Deep Q-learning. `settings` and `collect` load without PyTorch."""

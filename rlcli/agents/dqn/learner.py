@@ -1,0 +1,135 @@
+"""DQN's loop: play a round, remember it, and make the updates that have fallen due."""
+
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from rlcli.agents.agent import Member, Weights
+from rlcli.agents.dqn.arena import Arena
+from rlcli.agents.dqn.capture import Captured
+from rlcli.agents.dqn.network import Network, repeatable
+from rlcli.agents.dqn.replay import Replay
+from rlcli.agents.dqn.settings import DQN
+from rlcli.agents.dqn.update import Population, bias_correction
+from rlcli.envs.game import Game
+from rlcli.kernels import Array, Stream, kernel, stream_key, uniform
+from rlcli.policies.schedules import scheduled
+
+SECONDS_PER_CALL = 0.1
+
+
+class NetworkLearner:
+    """Members come in order of falling limit, so those still training are always the first."""
+
+    def __init__(self, settings: DQN, game: Game, members: Sequence[Member], device: str) -> None:
+        self._settings, self._device = settings, device
+        self._limits = [member.limit for member in members]
+        self._steps = self._updates = 0
+        self.arena = Arena(settings, game, members)
+        self.members = self.arena.members
+        self.replay = Replay(self.arena, settings.replay_capacity(self._limits[0]), device)
+        self._replay_keys = np.array([stream_key(m.seed, Stream.REPLAY) for m in members])
+
+        architecture = settings.architecture(game)
+        network = Network(architecture, len(members), device)
+        first = np.stack([architecture.first_weights(member.seed) for member in members])
+        weights = torch.tensor(first, device=device)
+        self._layers = dict(zip(architecture.shapes, network.split(weights), strict=True))
+        self.population = Population(network, weights, settings.loss, settings.advantage)
+        self._narrow(len(members))
+        self._plan_update(self.members[:0], 0)
+
+    def advance(self, until: int) -> None:
+        deadline = time.monotonic() + SECONDS_PER_CALL
+        with repeatable():
+            while self._steps < min(until, self._limits[0]) and time.monotonic() < deadline:
+                if self._limits[self._training - 1] <= self._steps:
+                    self._collect_losses()
+                    self._narrow(sum(limit > self._steps for limit in self._limits))
+                self._round()
+        self._collect_losses()
+
+    def weights(self, member: int) -> Weights:
+        return {name: layer[member].cpu().numpy().copy() for name, layer in self._layers.items()}
+
+    def _narrow(self, training: int) -> None:
+        """Set up the work of a round for the members that have steps left."""
+        self._training, population = training, self.population
+        population.narrow(training)
+        self._picks = np.zeros((training, self._settings.batch_size), np.int64)
+        self._rates = np.zeros((training, 1), np.float32)
+
+        def act(observations: torch.Tensor) -> None:
+            self._q = population.q_values(observations)
+
+        def update(picks: torch.Tensor, rates: torch.Tensor) -> None:
+            population.update(self.replay.batch(picks), rates)
+
+        self._act = self._fed(act, self.arena.observations[:training])
+        self._update = self._fed(update, self._picks, self._rates)
+
+    def _fed(self, work: Callable[..., None], *arrays: Array) -> Callable[[], None]:
+        """A call of `work` on whatever the host's arrays hold at the time."""
+        hosted = [torch.from_numpy(array) for array in arrays]
+        if self._device == "cpu":
+            return lambda: work(*hosted)
+        inputs = [tensor.to(self._device) for tensor in hosted]
+        captured = Captured(lambda: work(*inputs))
+
+        def call() -> None:
+            for there, here in zip(inputs, hosted, strict=True):
+                there.copy_(here, non_blocking=True)
+            captured()
+
+        return call
+
+    def _round(self) -> None:
+        settings, first = self._settings, self._steps
+        self._act()
+        self.arena.play(self._q.cpu().numpy())
+        self.replay.store(first)
+        self._steps = min(first + settings.num_envs, self._limits[0])
+
+        # Updates and copies fall on exact multiples of their periods, wherever rounds end.
+        periods, step = (settings.steps_per_update, settings.target_every), first
+        while (step := min(step + period - step % period for period in periods)) <= self._steps:
+            if step % settings.steps_per_update == 0 and step >= settings.learning_starts:
+                self._updates += 1
+                self._plan_update(self.members[: self._training], step)
+                self._update()
+            if step % settings.target_every == 0:
+                self.population.copy_target()
+
+    def _plan_update(self, members: Array, step: int) -> None:
+        correction = bias_correction(max(self._updates, 1))
+        capacity = self.replay.capacity
+        _plan(members, self._replay_keys, step, correction, capacity, self._picks, self._rates)
+
+    def _collect_losses(self) -> None:
+        self.members["tally"]["loss_sum"][: self._training] += self.population.losses.cpu().numpy()
+        self.population.losses.zero_()
+
+
+@kernel
+def _plan(
+    members: Array,
+    keys: Array,
+    step: int,
+    correction: float,
+    capacity: int,
+    picks: Array,
+    rates: Array,
+) -> None:
+    """Each member's minibatch and learning rate for the update that is due at `step`."""
+    for index in range(len(members)):
+        member, batch_size = members[index], picks.shape[1]
+        stored = min(member.steps, capacity)
+        for place in range(batch_size):
+            draw = uniform(keys[index], member.updates * batch_size + place)
+            picks[index, place] = index * capacity + int(draw * stored)
+        due = step <= member.limit
+        rates[index, 0] = scheduled(member.alpha, step - 1, 0) * correction if due else 0.0
+        member.updates += due
+        member.tally.updates += 1

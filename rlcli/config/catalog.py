@@ -1,0 +1,184 @@
+"""Hydra's config groups: which options there are, and the defaults that a choice of them gives."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import yaml
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+from hydra.core.plugins import Plugins
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from rlcli.config.sweep_settings import SweepSettings
+from rlcli.errors import InputError, nearest_spelling
+from rlcli.runner.experiment import Evaluation, Run
+from rlcli.schema import Key, Settings, keys_of, plain_name
+
+GROUPS = ("env", "agent", "policy", "optimizer", "objective", "launcher", "experiment")
+FIXED_SECTIONS: dict[str, type[Settings]] = {"": Run, "eval": Evaluation, "sweep": SweepSettings}
+SWEEP_SECTIONS = ("optimizer", "objective", "sweep")
+SPACE = "sweep.space"
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """One choice of options, composed. Keys are dotted; values may still be formulas."""
+
+    names: dict[str, str]
+    classes: dict[str, type[Settings]]
+    values: dict[str, Any]
+    search: dict[str, Any]
+    """The default search space."""
+    space: dict[str, Any]
+    """The search space that an experiment's file sets."""
+
+    @cached_property
+    def keys(self) -> dict[str, Key]:
+        return {
+            dotted(section, name): key
+            for section, settings in self.classes.items()
+            for name, key in keys_of(settings).items()
+        }
+
+
+def dotted(section: str, name: str) -> str:
+    return f"{section}.{name}" if section else name
+
+
+def flatten(tree: Mapping[Any, Any], section: str = "") -> Iterator[tuple[str, Any]]:
+    """Dotted keys and their values. A range written as `{low: ..., high: ...}` is one value."""
+    for name, value in tree.items():
+        if isinstance(value, Mapping) and not {"low", "high"} & value.keys():
+            yield from flatten(value, dotted(section, str(name)))
+        else:
+            yield dotted(section, str(name)), value
+
+
+def take_section(values: dict[str, Any], section: str) -> dict[str, Any]:
+    """Remove the keys under `section`, and return them without that prefix."""
+    inside = [key for key in values if key.startswith(section + ".")]
+    return {key.removeprefix(section + "."): values.pop(key) for key in inside}
+
+
+class Catalog:
+    """The built-in groups, behind those of the user's `--config-dir`.
+
+    It has a loader of its own: Hydra's public one is a global, which a caller's own Hydra
+    application may be using.
+    """
+
+    def __init__(self, config_dir: Path | None = None) -> None:
+        self.config_dir = config_dir
+        Plugins.instance()  # registers the file:// and pkg:// sources
+        path = ConfigSearchPathImpl()
+        path.append("hydra", "pkg://hydra.conf")
+        if config_dir:
+            if not config_dir.is_dir():
+                raise InputError(f"--config-dir: there is no folder {config_dir}.")
+            if (config_dir / "config.yaml").exists():
+                raise InputError(
+                    f"{config_dir / 'config.yaml'} would hide rlcli's own config.yaml. "
+                    "Rename it, and pass it with --config."
+                )
+            path.append("user", f"file://{config_dir}")
+            if str(config_dir) not in sys.path:
+                sys.path.append(str(config_dir))
+        path.append("main", "pkg://rlcli.conf")
+        path.append("schema", "structured://")
+        self._loader = ConfigLoaderImpl(path)
+        self._composed: dict[frozenset[tuple[str, str]], Defaults] = {}
+
+    def options(self, group: str) -> list[str]:
+        return self._loader.get_group_options(group)
+
+    def option(self, group: str, typed: str) -> str:
+        """The option that was meant, whatever its case and hyphens."""
+        options = {plain_name(option): option for option in self.options(group)}
+        if plain_name(typed) not in options:
+            raise InputError(
+                f"There is no {group}={typed}.{nearest_spelling(plain_name(typed), options)} "
+                f"The choices are {', '.join(options.values())}."
+            )
+        return options[plain_name(typed)]
+
+    def defaults(self, choices: Mapping[str, str]) -> Defaults:
+        key = frozenset(choices.items())
+        if key not in self._composed:
+            try:
+                self._composed[key] = self._compose(choices)
+            except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+                cause = str(error.__cause__ or error).split("\nConfig search path")[0].strip()
+                raise InputError(f"In {self.config_dir or 'conf'}: {cause}") from None
+        return self._composed[key]
+
+    def _compose(self, choices: Mapping[str, str]) -> Defaults:
+        overrides = [f"{group}='{option}'" for group, option in choices.items()]
+        composed = self._loader.load_configuration("config", overrides, RunMode.RUN, False)
+        tree: Any = OmegaConf.to_container(composed)
+        chosen = tree.pop("hydra")["runtime"]["choices"]
+        values = dict(flatten(tree))
+        names = {group: values.pop(f"{group}.name", chosen[group]) for group in GROUPS[:-1]}
+        classes = {
+            group: _load_class(group, values.pop(f"{group}._target_", "")) for group in names
+        }
+
+        tuned = take_section(take_section(values, "env.tuned"), names["agent"])
+        for key, value in values.items():
+            if isinstance(value, str) and value.startswith("${tuned:"):
+                values[key] = tuned[key] if key in tuned else _fallback(value)
+        search = {
+            dotted(section, name): written
+            for section in ("agent", "policy", "")
+            for name, written in take_section(values, dotted(section, "search")).items()
+        }
+        space = take_section(values, SPACE)
+        defaults = Defaults(names, classes | FIXED_SECTIONS, values, search, space)
+        for key in values.keys() - defaults.keys.keys():
+            raise InputError(f"there is no key {key}.{nearest_spelling(key, defaults.keys)}")
+        for key in defaults.keys.keys() - values.keys():
+            raise InputError(
+                f"{key} has no default. Start from a built-in option with `defaults:`."
+            )
+        return defaults
+
+
+@cache
+def built_in_catalog() -> Catalog:
+    return Catalog()
+
+
+def _fallback(marker: str) -> Any:
+    """What follows the colon of `${tuned:...}`."""
+    return yaml.safe_load(marker.removeprefix("${tuned:").removesuffix("}"))
+
+
+def _load_class(group: str, target: str) -> type[Settings]:
+    module, _, name = target.rpartition(".")
+    try:
+        found = resolve_name(f"{module}:{name}")
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise InputError(f"cannot load {group}._target_ {target!r}: {error}") from None
+    if not (isinstance(found, type) and issubclass(found, Settings)):
+        raise InputError(f"{group}._target_ {target} is not one of rlcli's kinds of class.")
+    return found
+
+
+def interpolate(values: Mapping[str, Any], keys: list[str]) -> dict[str, Any]:
+    """Resolve OmegaConf's `${...}` in these keys alone. In all others it stays text."""
+    tree = DictConfig({})
+    try:
+        for key, value in values.items():
+            inert = key not in keys and "${" in str(value)
+            OmegaConf.update(tree, key, None if inert else value)
+        found = {key: OmegaConf.select(tree, key) for key in keys}
+    except OmegaConfBaseException as error:
+        raise InputError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from None
+    return {key: list(v) if OmegaConf.is_list(v) else v for key, v in found.items()}

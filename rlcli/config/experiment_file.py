@@ -1,0 +1,86 @@
+"""Reads the YAML file given with `--config`. It is data: no class or interpolation in it is run."""
+
+import io
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from rlcli.config.catalog import GROUPS, SPACE, flatten, take_section
+from rlcli.errors import InputError
+
+LARGEST_FILE = 20_000_000
+MOST_NODES = 200_000
+
+
+@dataclass(frozen=True)
+class ExperimentFile:
+    path: Path = field(default_factory=Path)
+    choices: dict[str, list[str]] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
+    space: dict[str, Any] = field(default_factory=dict)
+
+
+def read_experiment_file(path: Path) -> ExperimentFile:
+    tree = _load(path)
+    chosen: dict[str, Any] = {}
+    for entry in tree.pop("defaults", None) or ():  # Hydra's way to choose options
+        if isinstance(entry, dict):
+            chosen |= {str(group).split()[-1].lstrip("/"): name for group, name in entry.items()}
+        elif entry not in ("_self_", "config"):
+            raise InputError(f"{path}: `defaults` can only choose options, not include {entry}.")
+    values: dict[str, Any] = {}
+    for key, value in flatten(tree):
+        if key in values:
+            raise InputError(f"{path}: {key} is set twice.")
+        values[key] = value
+    for group in GROUPS:
+        for key in (group, f"{group}.name"):
+            if (name := values.pop(key, None)) is not None:
+                chosen[group] = name
+    for group in chosen.keys() - set(GROUPS):
+        raise InputError(f"{path}: there is no group {group}. The groups are {', '.join(GROUPS)}.")
+    choices = {
+        group: [str(name) for name in names] if isinstance(names, list) else str(names).split(",")
+        for group, names in chosen.items()
+    }
+    space = take_section(values, SPACE)
+    return ExperimentFile(path, choices, values, space)
+
+
+def _load(path: Path) -> dict[Any, Any]:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(LARGEST_FILE + 1)
+        if len(text) > LARGEST_FILE:
+            raise InputError(f"{path}: a config file may have at most {LARGEST_FILE:,} characters.")
+        root = yaml.compose(text, yaml.SafeLoader)
+        if not isinstance(root, yaml.MappingNode):
+            raise InputError(
+                f"{path} must hold lines of `key: value`, with a space after the colon."
+            )
+        _check_expansion(path, root)
+        tree: Any = OmegaConf.to_container(OmegaConf.load(io.StringIO(text)), resolve=False)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}.") from None
+    except (yaml.YAMLError, OmegaConfBaseException, RecursionError) as error:
+        raise InputError(f"{path} is not YAML in UTF-8: {str(error).splitlines()[0]}") from None
+    return dict(tree)
+
+
+def _check_expansion(path: Path, root: yaml.Node) -> None:
+    """Aliases of aliases let a few lines stand for billions of values."""
+    waiting, count = [root], 0
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, yaml.CollectionNode):
+            waiting += [item[1] if isinstance(item, tuple) else item for item in node.value]
+            count += len(node.value)
+        if count > MOST_NODES:
+            raise InputError(f"{path} expands to more than {MOST_NODES:,} values.")

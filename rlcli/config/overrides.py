@@ -1,0 +1,117 @@
+"""Reads `key=value` as typed, with Hydra's grammar for lists, grids and search spaces."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import ChoiceSweep, IntervalSweep, QuotedString, RangeSweep
+from hydra.errors import HydraException
+
+from rlcli.config.ranges import SCALES, Choices, Interval
+from rlcli.errors import InputError
+from rlcli.schema import Key
+
+MOST_CHOICES = 100_000
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
+_WORD_OR_NUMBER = re.compile(r"[\w.+-]*")
+
+
+def split_overrides(overrides: Iterable[str]) -> dict[str, str]:
+    """Keys and their unread values. As in Hydra, the last of a repeated key counts."""
+    typed = {}
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        key = key.strip().lstrip("+")
+        if key.startswith("~"):
+            raise InputError(f"{override}: keys cannot be removed. Set {key[1:]} to a value.")
+        if not equals or not key:
+            hint = f" For a config file, use --config {key}." if key.endswith("yaml") else ""
+            raise InputError(f"Expected key=value, with no spaces, and got {override!r}.{hint}")
+        if key.partition(".")[0].partition("/")[0] == "hydra":
+            raise InputError(
+                f"{key}: Hydra's own keys do not apply. For the folder, use --out DIR."
+            )
+        typed[key.lower().replace("-", "_")] = text
+    return typed
+
+
+def read_options(group: str, text: str) -> list[str]:
+    value = _parse(group, text)
+    return [str(item) for item in (value.values if isinstance(value, Choices) else [value])]
+
+
+def read_value(name: str, key: Key, text: str) -> Any:
+    """A plain value, `Choices` or an `Interval`; none of them checked against the key yet."""
+    if text.lstrip().startswith("=") and key.kind is not str:
+        return text.strip()
+    if key.load and not text.startswith(("'", '"', "choice(")) and text != "null":
+        # Hydra's grammar refuses much of what a file's name may hold.
+        whole = "," not in text or "\n" in text or os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
+        return text if whole else Choices(tuple(text.split(",")))
+    value = _parse(name, text)
+    if key.kind in (int, float) and isinstance(value, Choices):
+        _refuse_comma_in_number(name, key, text.strip(), value)
+    return value
+
+
+def _refuse_comma_in_number(name: str, key: Key, text: str, grid: Choices) -> None:
+    if re.fullmatch(r"\d{1,3}(,\d{3})+", text) and ",0" in text and not text.startswith("0"):
+        raise InputError(
+            f"{name}={text} reads as a grid of values. "
+            f"For one number, write {name}={text.replace(',', '_')}."
+        )
+    if key.kind is float and _DECIMAL_COMMA.fullmatch(text):
+        whole, fraction = text.split(",")
+        try:
+            suspect = int(whole) == 0 or re.match(r"0\d", fraction) is not None
+            for value in grid.values:
+                key.check(name, value)
+        except InputError:
+            suspect = True
+        if suspect:
+            raise InputError(
+                f"{name}={text} reads as a grid of {whole} and {fraction}. If that is a decimal "
+                f"comma, write {name}={whole}.{fraction}; for a grid, write {whole}.0,{fraction}. "
+                f"It must be {key.admits}."
+            )
+
+
+@cache
+def _parser() -> OverridesParser:
+    return OverridesParser.create()
+
+
+def _parse(name: str, text: str) -> Any:
+    if _WORD_OR_NUMBER.fullmatch(text):
+        return None if text.lower() == "null" else text
+    try:
+        return _plain(name, _parser().parse_override(f"key={text}").value())
+    except (HydraException, TypeError, ValueError, ArithmeticError) as error:
+        reason = str(error).splitlines()[0] if str(error) else type(error).__name__
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"Cannot read {name}={text}: {reason}") from None
+
+
+def _plain(name: str, value: Any) -> Any:
+    if isinstance(value, QuotedString):
+        return value.text
+    if isinstance(value, list):
+        return [_plain(name, item) for item in value]
+    if isinstance(value, ChoiceSweep):
+        return Choices(tuple(_plain(name, item) for item in value.list))
+    if isinstance(value, RangeSweep):
+        values = tuple(islice(value.range(), MOST_CHOICES + 1))
+        if not 0 < len(values) <= MOST_CHOICES:
+            raise InputError(f"{name}: a range must have from 1 to {MOST_CHOICES:,} values.")
+        return Choices(values)
+    if isinstance(value, IntervalSweep):
+        if len(value.tags) > 1 or not value.tags <= set(SCALES):
+            raise InputError(f"{name}: an interval takes one of the tags {', '.join(SCALES)}.")
+        scale = next(iter(value.tags), "linear")
+        return Interval(value.start, value.end, scale, isinstance(value.start, int))
+    return value

@@ -1,0 +1,157 @@
+"""Lays a config file and the command line over the defaults."""
+
+import itertools
+import shlex
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rlcli.config.catalog import GROUPS, SWEEP_SECTIONS, Catalog, Defaults, built_in_catalog
+from rlcli.config.experiment_file import ExperimentFile, read_experiment_file
+from rlcli.config.overrides import read_options, read_value, split_overrides
+from rlcli.config.ranges import Interval
+from rlcli.config.variant import Variant
+from rlcli.errors import InputError, nearest_spelling
+from rlcli.runner.experiment import MOST_MEMBERS, Experiment
+from rlcli.schema import Key
+
+Overrides = Iterable[str] | Mapping[str, Any] | str
+MOST_CONFIGURATIONS = 10_000
+
+
+class Request:
+    """All that a user asked for: one `Variant` for each combination of options."""
+
+    def __init__(
+        self,
+        overrides: Overrides = (),
+        config: str | Path | None = None,
+        config_dir: str | Path | None = None,
+    ) -> None:
+        self.overrides = as_list(overrides)
+        self.catalog = Catalog(_path(config_dir).absolute()) if config_dir else built_in_catalog()
+        self.typed = split_overrides(self.overrides)
+        self._file = read_experiment_file(_path(config)) if config else ExperimentFile()
+
+        choices = dict(self._file.choices)
+        choices |= {g: read_options(g, text) for g, text in self.typed.items() if g in GROUPS}
+        options = {
+            group: list(dict.fromkeys(self.catalog.option(group, name) for name in names))
+            for group, names in choices.items()
+        }
+        self.variants = []
+        for combination in itertools.product(*options.values()):
+            chosen = dict(zip(options, combination, strict=True))
+            label = {group: name for group, name in chosen.items() if len(options[group]) > 1}
+            self.variants.append(self._variant(self.catalog.defaults(chosen), label))
+        self._refuse_unknown_keys()
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """What a run folder records of how it was asked for."""
+        folder = self.catalog.config_dir
+        return {"overrides": self.overrides, "config_dir": folder and str(folder)}
+
+    @property
+    def is_sweep(self) -> bool:
+        """Whether anything here makes sense only for a sweep."""
+        keys = [*self.typed, *self._file.choices, *self._file.values]
+        ranges = [each for variant in self.variants for each in variant.ranges.values()]
+        return (
+            any(key.partition(".")[0] in SWEEP_SECTIONS for key in keys)
+            or any(isinstance(each, Interval) for each in ranges)
+            or any(variant.space for variant in self.variants)
+        )
+
+    def refuse(self, prefixes: Iterable[str], reason: str) -> None:
+        """Refuse typed keys that this command would otherwise ignore."""
+        for key in self.typed:
+            if key.partition(".")[0] in prefixes:
+                raise InputError(f"{key} {reason}")
+
+    def grid(self) -> list[tuple[dict[str, Any], Experiment]]:
+        """Each configuration, beside the values that set it apart."""
+        if (size := sum(variant.grid_size() for variant in self.variants)) > MOST_CONFIGURATIONS:
+            raise InputError(
+                f"This grid has {size:,} configurations, and the limit is {MOST_CONFIGURATIONS:,}."
+            )
+        grid = [
+            (variant.label | point, variant.experiment(point))
+            for variant in self.variants
+            for point in variant.grid_points()
+        ]
+        if (members := sum(experiment.run.seeds for _, experiment in grid)) > MOST_MEMBERS:
+            raise InputError(f"This grid has {members:,} seeds, and the limit is {MOST_MEMBERS:,}.")
+        self.refuse_idle_keys([experiment for _, experiment in grid])
+        return grid
+
+    def refuse_idle_keys(self, experiments: list[Experiment]) -> None:
+        idle = [experiment.game.idle_keys() for experiment in experiments]
+        for name, reason in idle[0].items():
+            if f"env.{name}" in self.typed and all(name in keys for keys in idle):
+                raise InputError(f"env.{name} would have no effect: {reason}.")
+
+    def _variant(self, defaults: Defaults, label: dict[str, Any]) -> Variant:
+        keys = defaults.keys
+        # As in Hydra, choosing another option replaces the whole of the file's section.
+        replaced = {
+            group
+            for group, names in self._file.choices.items()
+            if group in self.typed
+            and defaults.names.get(group) not in (self.catalog.option(group, n) for n in names)
+        }
+        saved, space = (
+            {k: v for k, v in part.items() if k in keys and k.partition(".")[0] not in replaced}
+            for part in (self._file.values, self._file.space)
+        )
+        saved = {name: self._located(keys[name], value) for name, value in saved.items()}
+        typed = {k: read_value(k, keys[k], text) for k, text in self.typed.items() if k in keys}
+        return Variant(defaults, label, saved, defaults.space | space, typed)
+
+    def _located(self, key: Key, value: Any) -> Any:
+        """A file that a config file names is looked for beside it first."""
+        if key.load and isinstance(value, str) and "\n" not in value and len(value) < 256:
+            beside = self._file.path.parent / value
+            return str(beside) if beside.is_file() else value
+        return value
+
+    def _refuse_unknown_keys(self) -> None:
+        """A key need only suit one variant: `policy=greedy,boltzmann policy.temperature=1`."""
+        known = [*GROUPS, *(key for variant in self.variants for key in variant.defaults.keys)]
+        for key in self.typed:
+            if key not in known:
+                raise InputError(self._unknown(key, known))
+        for key in [*self._file.values, *self._file.space]:
+            group = key.partition(".")[0]
+            if key not in known and not (group in self.typed and group in self._file.choices):
+                raise InputError(f"{self._file.path}: {self._unknown(key, known)}")
+
+    def _unknown(self, key: str, known: list[str]) -> str:
+        group = key.partition(".")[0]
+        if group not in self.variants[0].defaults.names:
+            return f"There is no key {key}.{nearest_spelling(key, known)}"
+        owners = [
+            f"{group}={option}"
+            for option in self.catalog.options(group)
+            if key in self.catalog.defaults({group: option}).keys
+        ]
+        chosen = f"{group}={self.variants[0].defaults.names[group]}"
+        if owners:
+            return f"{key} is not a key of {chosen}. It belongs to {' and '.join(owners)}."
+        hint = nearest_spelling(key, known) or f" See rlcli list {group}."
+        return f"There is no key {key} in {chosen}.{hint}"
+
+
+def as_list(overrides: Overrides) -> list[str]:
+    if isinstance(overrides, str):
+        return shlex.split(overrides)
+    if isinstance(overrides, Mapping):
+        return [f"{key}={'null' if value is None else value}" for key, value in overrides.items()]
+    return list(overrides)
+
+
+def _path(name: str | Path) -> Path:
+    try:
+        return Path(name).expanduser()
+    except RuntimeError:
+        raise InputError(f"There is no home folder for {name}.") from None

@@ -1,0 +1,195 @@
+"""One choice of options with the user's values: builds checked experiments, cheaply and often."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any, cast
+
+from rlcli.agents.agent import Agent
+from rlcli.config.catalog import Defaults, dotted, interpolate
+from rlcli.config.formulas import calculate, is_formula
+from rlcli.config.overrides import read_value
+from rlcli.config.ranges import Choices, Interval, Range
+from rlcli.envs.game import Game
+from rlcli.errors import InputError
+from rlcli.policies.policy import Policy
+from rlcli.runner.experiment import Evaluation, Experiment, Launcher, Run
+from rlcli.schema import Key, Settings, keys_of
+
+_BOUND = Key("", kind=float)
+
+
+class Variant:
+    """Later layers win: the defaults, a config file's values and space, then what was typed."""
+
+    def __init__(
+        self,
+        defaults: Defaults,
+        label: dict[str, Any],
+        saved: Mapping[str, Any],
+        space: Mapping[str, Any],
+        typed: Mapping[str, Any],
+    ) -> None:
+        self.defaults, self.label = defaults, label
+        self.values = dict(defaults.values)
+        self.pinned: set[str] = set()
+        """The keys that the user gave one value."""
+        self.ranges: dict[str, Range] = {}
+        """The keys that the user gave several values."""
+        self.space = {key: written for key, written in space.items() if key not in typed}
+        """Ranges that only a sweep reads, still as written."""
+        given = {key: self._from_file(key, value) for key, value in saved.items()} | dict(typed)
+        for key, value in given.items():
+            if isinstance(value, Choices | Interval):
+                self.ranges[key] = self.checked_range(key, value)
+            else:
+                self.values[key] = value
+                self.pinned.add(key)
+        self._linked = [k for k, v in defaults.values.items() if "${" in str(v) and k not in given]
+        self._games: dict[str, Game] = {}
+
+    def experiment(self, point: Mapping[str, Any]) -> Experiment:
+        """The configuration with these keys set to these values."""
+        values, game = self._values_at(point), self.game(point)
+        names = game.facts() | {"max_steps": game.horizon}
+        run = self._build("", Run, values, names)
+        device = _real_device(run.device, cast(type[Agent], self.defaults.classes["agent"]))
+        names |= {"limit": run.limit, "cuda": device == "cuda"}
+        agent = self._build("agent", Agent, values, names)
+        agent.check(game)
+        policy = self._build("policy", Policy, values, names)
+        evaluation = self._build("eval", Evaluation, values, names)
+        launcher = self._build("launcher", Launcher, values, names)
+        sections = {"env": game, "agent": agent, "policy": policy, "": run}
+        config = self.config_of(sections | {"eval": evaluation, "launcher": launcher})
+        return Experiment(game, agent, policy, run, evaluation, launcher, device, config)
+
+    def game(self, point: Mapping[str, Any]) -> Game:
+        values = self._values_at(point)
+        env = repr([value for key, value in values.items() if key.startswith("env.")])
+        if env not in self._games:
+            self._games[env] = self._build("env", Game, values, {})
+        return self._games[env]
+
+    def _values_at(self, point: Mapping[str, Any]) -> dict[str, Any]:
+        values = self.values | dict(point)
+        linked = [key for key in self._linked if key not in point]
+        return values | interpolate(values, linked) if linked else values
+
+    def section(self, section: str, kind: Any, base: Experiment, **names: Any) -> Any:
+        """The settings of a section that is not part of an experiment."""
+        return self._build(section, kind, self._values_at({}), names_in(base) | names)
+
+    def config_of(self, sections: Mapping[str, Settings]) -> dict[str, Any]:
+        """Sections as `config.yaml` has them."""
+        config: dict[str, Any] = {}
+        for section, settings in sections.items():
+            values = {name: getattr(settings, name) for name in keys_of(type(settings))}
+            if section in self.defaults.names:
+                values = {"name": self.defaults.names[section]} | values
+            config |= {section: values} if section else values
+        return config
+
+    def grid_size(self) -> int:
+        return math.prod(len(values) for values in self._axes())
+
+    def grid_points(self) -> Iterator[dict[str, Any]]:
+        for values in itertools.product(*self._axes()):
+            yield dict(zip(self.ranges, values, strict=True))
+
+    def _axes(self) -> Iterator[tuple[Any, ...]]:
+        for key, values in self.ranges.items():
+            if isinstance(values, Interval):
+                raise InputError(f"{key}: an interval is for rlcli sweep. For a grid, write a,b,c.")
+            yield values.values
+
+    def read_range(self, key: str, written: Any, names: Mapping[str, Any]) -> Range:
+        """A range as YAML has it: Hydra's syntax, a list, or `{low, high, scale, integer}`."""
+        if key not in self.defaults.keys:
+            raise InputError(f"The search space names {key}, which is not a key.")
+        if isinstance(written, Mapping):
+            if not {"low", "high"} <= written.keys() <= {"low", "high", "scale", "integer"}:
+                raise InputError(
+                    f"{key}: a range has low and high, and may have scale and integer."
+                )
+            low, high = (
+                _BOUND.check(key, calculate(key, bound, names) if is_formula(bound) else bound)
+                for bound in (written["low"], written["high"])
+            )
+            if self.defaults.keys[key].kind is int and is_formula(written["low"]):
+                low, high = math.ceil(low), math.ceil(high)
+            found: Any = Interval(**{**written, "low": low, "high": high})
+        elif isinstance(written, list):
+            found = Choices(tuple(written))
+        else:
+            found = read_value(key, self.defaults.keys[key], str(written))
+        return self.checked_range(key, found if isinstance(found, Range) else Choices((found,)))
+
+    def checked_range(self, name: str, found: Range) -> Range:
+        key = self.defaults.keys[name]
+        if isinstance(found, Choices):
+            if not found.values:
+                raise InputError(f"{name}: the list of values is empty.")
+            # A file keeps its name here, to label the run; it is read when the game is built.
+            values = (replace(key, load=None).check(name, value) for value in found.values)
+            return Choices(tuple(dict.fromkeys(values)))
+        if key.kind not in (int, float):
+            raise InputError(f"{name} must be {key.admits}, so it cannot take an interval.")
+        try:
+            found.check(name)
+        except InputError as error:
+            raise InputError(f"{error} It must be {key.admits}.") from None
+        low, high = key.check(name, found.low), key.check(name, found.high)
+        return Interval(low, high, found.scale, found.integer or key.kind is int)
+
+    def _from_file(self, name: str, value: Any) -> Any:
+        """Hydra's syntax, a list or a range for a key that takes one value, as on the command line."""
+        key = self.defaults.keys[name]
+        takes_list = key.kind == tuple[int, ...]
+        if isinstance(value, list) and (not takes_list or any(isinstance(v, list) for v in value)):
+            return Choices(tuple(value))
+        if isinstance(value, Mapping):
+            return self.read_range(name, value, {})
+        return read_value(name, key, value) if isinstance(value, str) else value
+
+    def _build(
+        self, section: str, kind: Any, values: Mapping[str, Any], names: Mapping[str, Any]
+    ) -> Any:
+        settings = self.defaults.classes[section]
+        if not issubclass(settings, kind):
+            raise InputError(f"{section}._target_ must be a subclass of {kind.__qualname__}.")
+        settled: dict[str, Any] = {}
+        for name, key in keys_of(settings).items():
+            full_name = dotted(section, name)
+            value = values[full_name]
+            if key.kind is not str and is_formula(value):
+                value = calculate(
+                    full_name, value, {**names, **settings.measure(settled), **settled}
+                )
+                whole = key.kind is int and isinstance(value, float) and math.isfinite(value)
+                value = round(value) if whole else value
+            settled[name] = key.check(full_name, value)
+        return settings(**settled)
+
+
+def names_in(experiment: Experiment) -> dict[str, Any]:
+    """What a formula about a finished configuration can use."""
+    own = experiment.config["agent"] | experiment.config["policy"]
+    return own | experiment.game.facts() | {"limit": experiment.run.limit}
+
+
+def _real_device(asked: str, agent: type[Agent]) -> str:
+    if asked == "cuda" and not _has_cuda():
+        raise InputError(
+            "device=cuda, but PyTorch finds no GPU here. Use device=cpu or device=auto."
+        )
+    return "cuda" if agent.uses_device and asked != "cpu" and _has_cuda() else "cpu"
+
+
+@cache
+def _has_cuda() -> bool:
+    import torch
+
+    return torch.cuda.is_available()

@@ -1,0 +1,200 @@
+"""The maze: walk from the start to a goal, past traps, on ground that may be slippery."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from rlcli.envs.game import Dynamics, Game, Model
+from rlcli.envs.layout import BUILT_IN, Layout, embed_layout, find_layout, generate_layout
+from rlcli.envs.maze_file import GOAL, LONGEST_SIDE, TRAP, WALL
+from rlcli.kernels import Array, Record, rule
+from rlcli.schema import Key
+
+AGENT_CHANNEL = 0
+
+
+class MazeRules(NamedTuple):
+    moves: Array
+    rewards: Array
+    ends: Array
+    floor: Array
+    scenery: Array
+    start: int
+    slip: float
+
+
+@rule
+def reset(rules: MazeRules, state: Record, draw: float) -> None:
+    state.cell = rules.start
+
+
+@rule
+def scatter(rules: MazeRules, state: Record, draw: float) -> None:
+    state.cell = rules.floor[int(draw * len(rules.floor))]
+
+
+@rule
+def step(rules: MazeRules, state: Record, actions: Array, draw: float, rewards: Array) -> bool:
+    turn = (draw < rules.slip) + 2 * (draw < rules.slip / 2)  # 0, or 1 right, or 3 left
+    state.cell = rules.moves[state.cell, (actions[0] + turn) & 3]
+    rewards[0] = rules.rewards[state.cell]
+    return bool(rules.ends[state.cell])
+
+
+@rule
+def number(rules: MazeRules, state: Record) -> int:
+    return int(state.cell)
+
+
+@rule
+def row(rules: MazeRules, state: Record, player: int) -> int:
+    return number(rules, state)
+
+
+@rule
+def observe_index(rules: MazeRules, state: Record, player: int, out: Array) -> None:
+    out[0] = state.cell
+
+
+@rule
+def observe_image(rules: MazeRules, state: Record, player: int, out: Array) -> None:
+    for position in range(rules.scenery.size):
+        out.flat[position] = rules.scenery.flat[position]
+    width = out.shape[1]
+    out[state.cell // width, state.cell % width, AGENT_CHANNEL] = 255
+
+
+def _plan(layout: str | None, size: int, layout_seed: int) -> Layout:
+    return find_layout(layout) if layout else generate_layout(size, layout_seed)
+
+
+@dataclass(frozen=True)
+class Maze(Game):
+    """Reach the goal of a maze, avoiding its traps."""
+
+    layout: Annotated[
+        str | None,
+        Key(f"a maze file, or {', '.join(BUILT_IN)}; null generates one", load=embed_layout),
+    ]
+    size: Annotated[int, Key("side of a generated maze, walls included; odd", 5, most=LONGEST_SIDE)]
+    layout_seed: Annotated[int, Key("which maze is generated", least=0)]
+    slip: Annotated[float, Key("chance that a move goes to one side", least=0, most=1)]
+    step_reward: Annotated[float, Key("reward for a move that ends on the floor")]
+    goal_reward: Annotated[float, Key("reward for entering a goal")]
+    trap_reward: Annotated[float, Key("reward for entering a trap")]
+    observation: Annotated[
+        Literal["index", "image"], Key("index of the cell, or image of the whole maze")
+    ]
+    max_steps: Annotated[int, Key("cap on one episode", least=1, most=10**9)]
+
+    action_names = ("up", "right", "down", "left")
+    state_type = np.dtype([("cell", np.uint32)])
+
+    @classmethod
+    def measure(cls, earlier: Mapping[str, Any]) -> dict[str, Any]:
+        plan = _plan(earlier["layout"], earlier["size"], earlier["layout_seed"])
+        return {"cells": len(plan.symbols), "route": plan.route}
+
+    def idle_keys(self) -> dict[str, str]:
+        idle = ("size", "layout_seed") if self.layout else ()
+        return dict.fromkeys(idle, "it is for generated mazes, and env.layout is set")
+
+    @cached_property
+    def plan(self) -> Layout:
+        return _plan(self.layout, self.size, self.layout_seed)
+
+    @property
+    def horizon(self) -> int:
+        return self.max_steps
+
+    @cached_property
+    def rules(self) -> MazeRules:
+        plan = self.plan
+        walls, goals, traps = plan.mask(WALL), plan.mask(GOAL), plan.mask(TRAP)
+        scenery = np.stack([np.zeros_like(walls), walls, goals, traps], -1) * np.uint8(255)
+        return MazeRules(
+            moves=plan.moves,
+            rewards=np.select(
+                [goals, traps], [self.goal_reward, self.trap_reward], self.step_reward
+            ),
+            ends=goals | traps,
+            floor=plan.floor,
+            scenery=scenery.reshape(plan.height, plan.width, -1),
+            start=plan.start,
+            slip=self.slip,
+        )
+
+    @property
+    def dynamics(self) -> Dynamics:
+        observe = observe_image if self.observation == "image" else observe_index
+        return Dynamics(reset, scatter, step, observe, row)
+
+    @cached_property
+    def observation_space(self) -> spaces.Discrete | spaces.Box:
+        if self.observation == "image":
+            return spaces.Box(0, 255, self.rules.scenery.shape, np.uint8)
+        return spaces.Discrete(self.table_rows)
+
+    @property
+    def observation_shape(self) -> str:
+        return f"the {self.observation} of a {self.plan.height}×{self.plan.width} maze"
+
+    @property
+    def table_rows(self) -> int:
+        return len(self.plan.symbols)
+
+    @property
+    def return_ceiling(self) -> float:
+        paid_steps = self.max_steps if self.step_reward > 0 else (self.plan.route or 1) - 1
+        endings = [self.goal_reward + self.step_reward * paid_steps]
+        if TRAP in self.plan.symbols:
+            endings.append(self.trap_reward + max(0, self.step_reward) * self.max_steps)
+        return max(*endings, self.step_reward * self.max_steps)
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "floor": len(self.plan.floor),
+            "slippery": self.slip > 0,
+            "image": self.observation == "image",
+        }
+
+    def state_seen(self, observation: Array) -> Record:
+        state = self.new_states(1)[0]
+        image = self.observation == "image"
+        state.cell = observation[..., AGENT_CHANNEL].argmax() if image else observation.item()
+        return state
+
+    def statistics(self, last_states: Array) -> dict[str, float]:
+        cells = last_states["cell"]
+        return {
+            "goal_rate": float(self._goals[cells].mean()),
+            "trap_rate": float((self.rules.ends[cells] & ~self._goals[cells]).mean()),
+        }
+
+    @cached_property
+    def _goals(self) -> Array:
+        return self.plan.mask(GOAL)
+
+    def picture(self, state: Record) -> list[str]:
+        rows = list(self.plan.rows)
+        down, across = divmod(int(state.cell), self.plan.width)
+        rows[down] = rows[down][:across] + "A" + rows[down][across + 1 :]
+        return rows
+
+    def chart(self, states: Array, entries: list[Any]) -> list[list[Any]]:
+        """Each state's entry at its row and column, and `None` in the other cells."""
+        cells = np.full(self.table_rows, None)
+        cells[states["cell"]] = entries
+        return [list(row) for row in cells.reshape(-1, self.plan.width)]
+
+    def model(self, *, every_start: bool) -> Model:
+        start = self.new_states(1)
+        reset(self.rules, start[0], 0.0)
+        draws = np.array([0, self.slip / 2, self.slip])
+        chances = np.diff(draws, append=1)
+        possible = chances > 0
+        return Model(number, self.table_rows, start, np.ones(1), draws[possible], chances[possible])

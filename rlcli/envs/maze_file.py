@@ -1,0 +1,168 @@
+"""Reads a maze from text, as editors and spreadsheets save it."""
+
+import csv
+from typing import NamedTuple
+
+from rlcli.errors import InputError
+
+WALL, FLOOR, START, GOAL, TRAP = "#.SGX"
+LONGEST_SIDE = 2001
+_MEANINGS = {symbol: symbol for symbol in "#.SGX"} | {"F": FLOOR, "H": TRAP}
+_MEANINGS |= {symbol.lower(): meaning for symbol, meaning in _MEANINGS.items()}
+_LEGEND = "# is a wall, . floor, S the start, G a goal and X a trap"
+_SEPARATORS = ",;\t"
+_PUNCTUATION = str.maketrans("", "", _SEPARATORS + '" \xa0')
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    """One symbol each, or empty where the writer left a blank."""
+
+
+def parse_maze(text: str, source: str) -> tuple[str, ...]:
+    """The maze in `text` as equal rows of `#.SGX`. Errors begin with `source`."""
+    try:
+        rows = _split(_without_captions(text))
+        _check_symbols(rows)
+        rows = _without_margins(rows)
+        _check_widths(rows)
+        _check_landmarks(rows)
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{source}: {error}") from None
+    return tuple("".join(_MEANINGS.get(cell, FLOOR) for cell in row.cells) for row in rows)
+
+
+def _without_captions(text: str) -> list[_Line]:
+    """Drop a title above the maze and notes below it."""
+    if not text.strip():
+        raise InputError("the file is empty.")
+    if "\0" in text:
+        raise InputError("this is not UTF-8 text. Save it as plain text or CSV, in UTF-8.")
+    lines = [_Line(*pair) for pair in enumerate(text.replace("\xa0", " ").splitlines(), 1)]
+    drawn = [line for line in lines if _is_drawing(line.text)]
+    if not drawn:
+        raise InputError(f"no line is a row of a maze: {_LEGEND}.")
+
+    def belongs(line: _Line, beside: _Line) -> bool:
+        # A line of the maze's own shape may be a mistyped row, so it is not dropped in silence.
+        content = line.text.translate(_PUNCTUATION)
+        if not content:
+            return bool(line.text)
+        return len(line.text) == len(beside.text) and _outline(line) == _outline(beside)
+
+    first, last = drawn[0].number - 1, drawn[-1].number - 1
+    while first > 0 and belongs(lines[first - 1], drawn[0]):
+        first -= 1
+    while last + 1 < len(lines) and belongs(lines[last + 1], drawn[-1]):
+        last += 1
+    return lines[first : last + 1]
+
+
+def _is_drawing(text: str) -> bool:
+    content = text.translate(_PUNCTUATION)
+    return bool(content) and 2 * sum(map(content.count, _MEANINGS)) >= len(content)
+
+
+def _outline(line: _Line) -> list[bool]:
+    return [character in _SEPARATORS + " " for character in line.text]
+
+
+def _split(lines: list[_Line]) -> list[_Row]:
+    """Cut lines into cells: at a spreadsheet's separator, at every other column, or at each."""
+    body = [line.text.strip() for line in lines]
+    separator = max(_SEPARATORS, key=lambda mark: sum(mark in text for text in body))
+    # One stray comma in a drawing is a wrong symbol, not a spreadsheet.
+    if any(separator in text for text in body) and (
+        2 * sum(separator in line.text for line in lines) > len(lines)
+    ):
+        cut = [next(csv.reader([line.text], delimiter=separator), []) for line in lines]
+    else:
+        texts = [line.text.expandtabs() for line in lines]
+        if len({len(text) for text in body if text}) == 1 and not any(" " in t for t in body):
+            texts = body if any(FLOOR in text for text in body) else texts
+        indent = min(len(text) - len(text.lstrip()) for text in texts if text.strip())
+        if _is_spaced([text[indent:].rstrip() for text in texts if text.strip()]):
+            texts = [text[indent::2] for text in texts]
+        cut = [list(text) for text in texts]
+    return [
+        _Row(line.number, [cell.strip() for cell in cells])
+        for line, cells in zip(lines, cut, strict=True)
+        if line.text
+    ]
+
+
+def _is_spaced(texts: list[str]) -> bool:
+    if any(text[1::2].strip() for text in texts):
+        return False
+    return set(texts[0][::2]) == {WALL} or not any(" " in text[::2] for text in texts)
+
+
+def _check_symbols(rows: list[_Row]) -> None:
+    for row in rows:
+        if wrong := set(row.cells) - _MEANINGS.keys() - {""}:
+            column = min(map(row.cells.index, wrong))
+            raise InputError(
+                f"unknown symbol {row.cells[column][:20]!r} at line {row.line}, "
+                f"column {column + 1}: {_LEGEND}."
+            )
+
+
+def _without_margins(rows: list[_Row]) -> list[_Row]:
+    """Drop blank rows and columns around the maze, unless they could be its floor."""
+    filled = [row for row in rows if any(row.cells)]
+    left = min(next(i for i, cell in enumerate(row.cells) if cell) for row in filled)
+    ends = [len(row.cells) - next(i for i, c in enumerate(row.cells[::-1]) if c) for row in filled]
+    right = max(ends)
+    kept = [
+        _Row(row.line, row.cells[left:right])
+        for row in rows
+        if filled[0].line <= row.line <= filled[-1].line
+    ]
+    symbols = {cell for row in kept for cell in row.cells}
+    if FLOOR in map(_MEANINGS.get, symbols):
+        # Floor is drawn here, so blanks after a row's last symbol are padding.
+        return [_Row(row.line, row.cells[left:end]) for row, end in zip(filled, ends, strict=True)]
+    edges = {
+        "above": (rows[0].line < kept[0].line, kept[0].cells),
+        "below": (rows[-1].line > kept[-1].line, kept[-1].cells),
+        "left of": (left > 0, [row.cells[0] for row in kept if row.cells]),
+        "right of": (
+            all(len(row.cells) > right for row in filled),
+            [row.cells[-1] for row in kept if row.cells],
+        ),
+    }
+    for side, (has_margin, edge) in edges.items():
+        if has_margin and "" in symbols and set(edge) != {WALL}:
+            raise InputError(
+                f"the blanks {side} the maze could be floor or a margin. Write the floor as '.'."
+            )
+    return kept
+
+
+def _check_widths(rows: list[_Row]) -> None:
+    widths = [len(row.cells) for row in rows]
+    if max(len(rows), *widths) > LONGEST_SIDE:
+        raise InputError(f"a maze may have at most {LONGEST_SIDE} rows and columns.")
+    usual = max(dict.fromkeys(widths), key=widths.count)
+    for row, width in zip(rows, widths, strict=True):
+        if width != usual:
+            raise InputError(
+                f"line {row.line} has {width} cells where other rows have {usual}. "
+                "Make every row the same length, with '.' for floor."
+            )
+
+
+def _check_landmarks(rows: list[_Row]) -> None:
+    starts = [row.line for row in rows for cell in row.cells if cell in ("S", "s")]
+    if not starts:
+        raise InputError("the maze has no start. Mark one cell with S.")
+    if len(starts) > 1:
+        raise InputError(f"a second start is on line {starts[1]}. Mark only one cell with S.")
+    if not any("G" in row.cells or "g" in row.cells for row in rows):
+        raise InputError("the maze has no goal. Mark a cell with G.")

@@ -1,0 +1,68 @@
+"""`rlcli eval`: scores saved policies, on their own game or a changed one. It writes nothing."""
+
+from pathlib import Path
+from typing import Any
+
+from rlcli.config.overrides import split_overrides
+from rlcli.config.request import Overrides, as_list
+from rlcli.errors import InputError
+from rlcli.jobs.load import saved_experiment, saved_request
+from rlcli.runner.blocks import Outcome, score_outcome
+from rlcli.runner.experiment import Experiment
+from rlcli.runner.summary import summarise
+from rlcli.runner.watcher import Watcher
+from rlcli.runner.yardstick import yardstick_for
+from rlcli.runs.reader import SavedRun, open_runs
+
+_FROM_TRAINING = ("steps", "updates", "train_seconds")
+
+
+def evaluate(
+    dir: str | Path,
+    overrides: Overrides = (),
+    *,
+    trust: bool = False,
+    config_dir: str | Path | None = None,
+    watcher: Watcher | None = None,
+) -> list[dict[str, Any]]:
+    """What `--json` prints: a dict for each run in the folder and each value of a grid."""
+    watcher, overrides = watcher or Watcher(), as_list(overrides)
+    for key in split_overrides(overrides):
+        if not key.startswith("env.") and key not in ("eval.episodes", "device", "workers"):
+            raise InputError(
+                f"rlcli eval cannot change {key}. It takes env.* keys, eval.episodes and device."
+            )
+    work = []
+    for run in open_runs(dir):
+        trained = saved_experiment(run, ["device=cpu"], trust, config_dir)
+        device = "device=auto" if run.summary.get("device") == "cuda" else "device=cpu"
+        for label, experiment in saved_request(run, [device, *overrides], trust, config_dir).grid():
+            _check_same_observations(trained, experiment)
+            work.append((run, label, experiment))
+    watcher.begin("evaluating", sum(experiment.run.seeds for *_, experiment in work), "seeds")
+    return [_score(run, label, experiment, watcher) for run, label, experiment in work]
+
+
+def _check_same_observations(trained: Experiment, changed: Experiment) -> None:
+    before, after = trained.game.observation_shape, changed.game.observation_shape
+    if before != after:
+        raise InputError(
+            f"The policy was trained on {before} and cannot read {after}. "
+            "Keep the game's size and env.observation as they were."
+        )
+
+
+def _score(
+    run: SavedRun, label: dict[str, Any], experiment: Experiment, watcher: Watcher
+) -> dict[str, Any]:
+    outcomes = [Outcome(seed, failure=run.failures.get(seed)) for seed in experiment.seeds]
+    shapes = experiment.agent.weight_shapes(experiment.game)
+    for outcome in outcomes:
+        score_outcome(experiment, outcome, run.weights(outcome.seed, shapes))
+        watcher.advance(1)
+    return {
+        "dir": str(run.folder),
+        "label": run.summary.get("label", {}) | label,
+        **summarise(experiment, outcomes, yardstick_for(experiment)),
+        **{name: run.summary.get(name) for name in _FROM_TRAINING},
+    }

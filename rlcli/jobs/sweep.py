@@ -1,0 +1,105 @@
+"""`rlcli sweep`: searches for settings, and reports the winner on seeds that the search never saw."""
+
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+from rlcli.config.request import Overrides, Request
+from rlcli.jobs.train import describe_aids
+from rlcli.runner.summary import save_training, summarise
+from rlcli.runner.watcher import Watcher
+from rlcli.runs import writer
+from rlcli.search.minimise import Trial
+from rlcli.search.study import Study, Tested
+
+
+def sweep(
+    overrides: Overrides = (),
+    *,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    config_dir: str | Path | None = None,
+    watcher: Watcher | None = None,
+) -> list[dict[str, Any]]:
+    """Search, write the sweep folder, and return what `--json` prints: a dict for each search.
+
+    Several options for a group, as in `policy=epsilon_greedy,boltzmann`, give a search for each.
+    """
+    request = Request(overrides, config, config_dir)
+    request.refuse(
+        ["seeds"], "is a key of rlcli train. A sweep has sweep.seeds and sweep.test_seeds."
+    )
+    studies = [Study(variant) for variant in request.variants]
+    request.refuse_idle_keys([study.untuned for study in studies])
+
+    labels = [study.variant.label for study in studies]
+    folders = writer.claim_folders(out, f"sweep {studies[0].untuned.title}", labels)
+    results = []
+    for study, folder in zip(studies, folders, strict=True):
+        writer.write_config(folder / writer.CONFIG, study.config())
+        summary = _run(study, folder, watcher or Watcher())
+        writer.write_summary(folder, "sweep", summary | request.origin)
+        results.append({"dir": str(folder), **summary})
+    writer.write_grid_summary(folders, request.origin)
+    return results
+
+
+def _run(study: Study, folder: Path, watcher: Watcher) -> dict[str, Any]:
+    ranges = "; ".join(f"{key} {values}" for key, values in study.space.ranges.items())
+    for line in filter(None, (f"Searching {ranges}", describe_aids(study.untuned))):
+        watcher.say(line)
+    began, tested, untuned = time.monotonic(), None, None
+    with study.untuned.launcher.open(study.untuned.run.workers) as pool:
+        trials = study.search(pool, watcher)
+        winner = study.race(pool, trials, watcher)
+        _write_trials(folder, trials)
+        if winner:
+            tested = study.test(pool, winner.point, "testing the winner", watcher)
+            writer.write_config(folder / writer.BEST, tested.experiment.config)
+            save_training(folder, tested.outcomes)
+            untuned = study.test(pool, {}, "testing the defaults", watcher)
+    return {
+        "label": study.variant.label,
+        **study.variant.defaults.names,
+        "trials": len(trials),
+        "failed": sum(trial.failure is not None for trial in trials),
+        "first_failure": next((trial.failure for trial in trials if trial.failure), None),
+        "best": winner and winner.point,
+        "best_trial": winner and winner.number,
+        "default": {key: study.untuned.value(key) for key in study.space.ranges},
+        "tuning_cost": winner and winner.cost,
+        "test_cost": tested and _finite(tested.cost),
+        "default_test_cost": untuned and _finite(untuned.cost),
+        "tuning_seeds": list(study.tuning_seeds),
+        "test_seeds": list(study.test_seeds),
+        "test": _summary(study, tested),
+        "default_test": _summary(study, untuned),
+        "seconds": time.monotonic() - began,
+    }
+
+
+def _summary(study: Study, tested: Tested | None) -> dict[str, Any] | None:
+    return tested and summarise(tested.experiment, tested.outcomes, study.baseline.yardstick)
+
+
+def _finite(cost: float) -> float | None:
+    return cost if math.isfinite(cost) else None
+
+
+def _write_trials(folder: Path, trials: list[Trial]) -> None:
+    rows = [
+        {
+            "trial": trial.number,
+            **{k: list(v) if isinstance(v, tuple) else v for k, v in trial.point.items()},
+            "cost": _finite(trial.cost),
+            "status": "failed" if trial.failure else "complete",
+            "cause": trial.failure,
+            **trial.figures,
+            **trial.notes,
+        }
+        for trial in trials
+    ]
+    columns = list({column: None for row in rows for column in row})
+    cells = ([row.get(column) for column in columns] for row in rows)
+    writer.write_table(folder / writer.TRIALS, columns, cells)

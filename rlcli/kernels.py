@@ -1,0 +1,92 @@
+"""Compilation by Numba, and the random numbers that compiled code draws."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from enum import IntEnum
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Array = NDArray[Any]
+Record = Any
+"""One element of a NumPy record array: a struct whose fields are attributes."""
+
+# Kernels allocate nothing, so Numba's reference counting is off: its atomic operations on each
+# array view would cost more than a step of Q-learning.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+
+def rule(function: Function) -> Function:
+    """Mark a small function that kernels inline and that plain Python can still call."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop that calls rules, and cache it on disk.
+
+    Numba would notice only changes to the loop's own file, so the cache entry is named after the
+    source of every rule that the loop can reach.
+    """
+    digest = hashlib.sha256()
+    for reached in _reachable(cast(FunctionType, function), {}):
+        digest.update(reached.__qualname__.encode() + _source(reached.__code__.co_filename))
+    digest.update(_source(__file__))
+    function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def _reachable(function: FunctionType, seen: dict[FunctionType, None]) -> dict[FunctionType, None]:
+    seen[function] = None
+    used = [cell.cell_contents for cell in function.__closure__ or ()]
+    used += [function.__globals__.get(name) for name in function.__code__.co_names]
+    for value in used:
+        if inspect.isfunction(value) and value not in seen:
+            _reachable(value, seen)
+    return seen
+
+
+@cache
+def _source(file: str) -> bytes:
+    return Path(file).read_bytes()
+
+
+def records(shape: int | tuple[int, ...], kind: np.dtype[Any]) -> Array:
+    """A zeroed array whose elements have named fields, in Python and in kernels."""
+    return np.zeros(shape, np.dtype((np.record, kind)))
+
+
+class Stream(IntEnum):
+    """The independent uses of one seed."""
+
+    TRAINING = 1
+    REPLAY = 2
+    WEIGHTS = 3
+    EVALUATION = 4
+    SEARCH = 5
+
+
+def stream_key(seed: int, stream: Stream) -> np.uint64:
+    """The key from which `uniform` draws one stream of a seed."""
+    digest = hashlib.blake2b(f"{seed} {stream.value}".encode(), digest_size=8).digest()
+    return np.uint64(int.from_bytes(digest, "little"))
+
+
+@rule
+def uniform(key: np.uint64, counter: int) -> float:
+    """Number `counter` of a stream, in [0, 1): SplitMix64 (Steele, Lea and Flood 2014).
+
+    There is no state to carry or save, so how a run is cut into calls cannot change its result.
+    """
+    bits = key + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    return float(np.int64(bits >> np.uint64(11))) * 2.0**-53

@@ -1,0 +1,1 @@
+"""How a learner turns Q-values into an action while it trains."""

@@ -1,0 +1,75 @@
+"""A configuration's outcomes as the figures that are reported, and as a run folder."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rlcli.runner.blocks import Metrics, Outcome
+from rlcli.runner.experiment import Experiment
+from rlcli.runner.yardstick import Yardstick
+from rlcli.runs import writer
+
+
+def interval(values: Sequence[float]) -> list[float] | None:
+    """Student's 95% interval for the mean. One value gives none."""
+    if len(values) < 2:
+        return None
+    from scipy.special import stdtrit  # slow to import, and single runs do not need it
+
+    mean, count = statistics.mean(values), len(values)
+    half = float(stdtrit(count - 1, 0.975)) * statistics.stdev(values) / math.sqrt(count)
+    return [mean - half, mean + half]
+
+
+def summarise(
+    experiment: Experiment, outcomes: Sequence[Outcome], yardstick: Yardstick
+) -> dict[str, Any]:
+    """Means are over the seeds that did not fail. `failed` counts the others."""
+    scores = [outcome.score for outcome in outcomes if outcome.score]
+    returns = [score.mean for score in scores]
+    mean = statistics.mean(returns) if scores else None
+    failures = [{"seed": each.seed, "cause": each.failure} for each in outcomes if each.failure]
+    return {
+        **{group: experiment.config[group]["name"] for group in ("env", "agent", "policy")},
+        "seeds": [outcome.seed for outcome in outcomes],
+        "returns": [outcome.score.mean if outcome.score else None for outcome in outcomes],
+        "return_mean": mean,
+        "return_ci": interval(returns),
+        "evaluation_noise": math.hypot(*(s.noise for s in scores)) / len(scores)
+        if scores
+        else None,
+        "evaluation_episodes": experiment.evaluation.episodes,
+        "optimal_return": yardstick.optimal,
+        "random_return": yardstick.random,
+        "random_return_exact": yardstick.random_is_exact,
+        "regret": None if mean is None or yardstick.optimal is None else yardstick.optimal - mean,
+        "score": None if mean is None else yardstick.score(mean),
+        "failed": len(failures),
+        "failures": failures,
+        "steps": sum(outcome.steps for outcome in outcomes),
+        "updates": sum(outcome.updates for outcome in outcomes),
+        "train_seconds": _covered({outcome.period for outcome in outcomes}),
+        "device": experiment.device,
+        "aids": experiment.agent.aids(),
+        "stats": {
+            name: statistics.fmean(score.stats[name] for score in scores)
+            for name in (scores[0].stats if scores else ())
+        },
+    }
+
+
+def save_training(folder: Path, outcomes: Sequence[Outcome]) -> None:
+    rows = (row for outcome in outcomes for row in outcome.metrics)
+    writer.write_table(folder / writer.METRICS, Metrics._fields, rows)
+    writer.write_checkpoint(folder, {each.seed: each.weights or {} for each in outcomes})
+
+
+def _covered(periods: set[tuple[float, float]]) -> float:
+    """The time during which at least one of the periods was under way."""
+    total, reached = 0.0, -math.inf
+    for begin, end in sorted(periods):
+        total += max(0.0, end - max(begin, reached))
+        reached = max(reached, end)
+    return total

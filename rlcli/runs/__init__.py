@@ -1,0 +1,1 @@
+"""The run folder: its one writer and one reader."""

@@ -1,0 +1,83 @@
+"""Reads run folders. Nothing in one is ever run as code."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from rlcli.errors import InputError
+from rlcli.kernels import Array
+from rlcli.runs.writer import BEST, CHECKPOINT, CONFIG, FORMAT_VERSION, SUMMARY
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    """Trained policies: a run's, or those of a sweep's winner."""
+
+    folder: Path
+    summary: dict[str, Any]
+    config_file: Path
+
+    @cached_property
+    def failures(self) -> dict[int, str]:
+        """The cause, for each seed that failed."""
+        return {each["seed"]: each["cause"] for each in self.summary.get("failures", ())}
+
+    def weights(self, seed: int, shapes: dict[str, tuple[int, ...]]) -> dict[str, Array]:
+        """One seed's tensors, which must have these shapes."""
+        path = self.folder / CHECKPOINT
+        try:
+            with safe_open(path, "numpy") as file:
+                weights = {name: file.get_tensor(f"{seed}/{name}") for name in shapes}
+        except (OSError, SafetensorError) as error:
+            raise InputError(f"Cannot read seed {seed} from {path}: {error}") from None
+        for name, shape in shapes.items():
+            if weights[name].shape != shape:
+                raise InputError(
+                    f"{path} does not fit its config: {name} has the shape "
+                    f"{weights[name].shape}, where {shape} is needed."
+                )
+        return weights
+
+
+def open_runs(path: str | Path) -> list[SavedRun]:
+    """The run in a folder, or each run of a grid."""
+    folder = Path(path).expanduser().absolute()
+    summary = _read_summary(folder)
+    if summary["kind"] == "grid":
+        inside = {child.name: child for child in folder.iterdir()}
+        return [
+            run for name in summary["runs"] if name in inside for run in open_runs(inside[name])
+        ]
+    if summary["kind"] == "sweep":
+        if not summary.get("test"):
+            raise InputError(f"{folder} has no trained policy: every trial of the sweep failed.")
+        return [SavedRun(folder, summary["test"] | _origin(summary), folder / BEST)]
+    return [SavedRun(folder, summary, folder / CONFIG)]
+
+
+def _origin(summary: dict[str, Any]) -> dict[str, Any]:
+    return {"config_dir": summary.get("config_dir")}
+
+
+def _read_summary(folder: Path) -> dict[str, Any]:
+    path = folder / SUMMARY
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}.")
+    if not path.is_file():
+        state = "did not finish" if (folder / CONFIG).is_file() else "is not a run folder"
+        raise InputError(f"{folder} {state}: it has no {SUMMARY}.")
+    try:
+        summary: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        newer = summary["format_version"] > FORMAT_VERSION
+        known = summary["kind"] in ("train", "grid", "sweep")
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or is not rlcli's: {error!r}") from None
+    if newer:
+        raise InputError(f"{folder} was written by a newer rlcli. Upgrade to open it.")
+    if not known:
+        raise InputError(f"{folder} holds no trained policy.")
+    return summary

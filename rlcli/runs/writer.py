@@ -1,0 +1,147 @@
+"""Writes run folders. Each file appears whole or not at all, and `summary.json` comes last."""
+
+import csv
+import itertools
+import json
+import platform
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+import yaml
+
+from rlcli.errors import InputError, RunError
+from rlcli.kernels import Array
+
+FORMAT_VERSION = 1
+CONFIG, SUMMARY, METRICS = "config.yaml", "summary.json", "metrics.csv"
+CHECKPOINT, TRIALS, BEST = "checkpoint.safetensors", "trials.csv", "best.yaml"
+_CLAIM = ".rlcli"
+_PACKAGES = ("rlcli", "numpy", "numba", "gymnasium", "torch")
+
+
+def claim_folders(
+    out: str | Path | None, title: str, labels: Sequence[Mapping[str, Any]]
+) -> list[Path]:
+    """A folder for each configuration: `out` itself for one, and folders inside it for a grid.
+
+    `out` must be new or empty. Without it, a new folder is made under `outputs/`.
+    """
+    try:
+        root = _claim_root(out, title if len(labels) == 1 else "grid")
+        if len(labels) == 1:
+            return [root]
+        digits, folders = len(str(len(labels) - 1)), []
+        for number, label in enumerate(labels):
+            name = ",".join(f"{key}={value}" for key, value in label.items())
+            folders.append(root / f"{number:0{digits}}_{_safe_name(name)}")
+            folders[-1].mkdir()
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"Cannot make the run folder: {error}. Name another with --out.") from None
+    return folders
+
+
+def _claim_root(out: str | Path | None, title: str) -> Path:
+    if out is not None:
+        folder = Path(out).expanduser().absolute()
+        if not _claim(folder):
+            raise InputError(f"{folder} is not empty, and --out never overwrites. Name another.")
+        return folder
+    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{_safe_name(title)}"
+    names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
+    return next(filter(_claim, (Path("outputs", name).absolute() for name in names)))
+
+
+def _claim(folder: Path) -> bool:
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.iterdir()):
+        return False
+    try:  # of several processes that found the folder empty, only one can create this file
+        (folder / _CLAIM).touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _safe_name(text: str) -> str:
+    """Text that every file system takes as a name."""
+    return re.sub(r"[^\w.=,+-]+", "_", text).strip("._")[:100]
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise RunError(f"Cannot write {path}: {error}") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes a maze as a block of rows, and a list of numbers on one line."""
+
+
+_Dumper.add_representer(
+    str,
+    lambda dumper, text: dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, "|" if "\n" in text else None
+    ),
+)
+_Dumper.add_representer(
+    tuple, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
+)
+_Dumper.ignore_aliases = lambda *_: True  # type: ignore[method-assign]
+
+
+def config_text(config: Mapping[str, Any]) -> str:
+    return yaml.dump(dict(config), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+def write_config(path: Path, config: Mapping[str, Any]) -> None:
+    with _replacing(path) as partial:
+        partial.write_text(config_text(config), encoding="utf-8")
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with _replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(columns)
+        table.writerows(rows)
+
+
+def write_checkpoint(folder: Path, weights: Mapping[int, Mapping[str, Array]]) -> None:
+    """Tensors are named `seed/part`."""
+    tensors = {
+        f"{seed}/{name}": part for seed, parts in weights.items() for name, part in parts.items()
+    }
+    with _replacing(folder / CHECKPOINT) as partial:
+        safetensors.numpy.save_file(tensors, partial)
+        # The library makes its file private, unlike the others in the folder.
+        partial.chmod((folder / CONFIG).stat().st_mode)
+
+
+def write_summary(folder: Path, kind: str, summary: Mapping[str, Any]) -> None:
+    versions = {"python": platform.python_version()}
+    versions |= {name: _version(name) for name in _PACKAGES}
+    document = {"format_version": FORMAT_VERSION, "kind": kind, **summary, "versions": versions}
+    with _replacing(folder / SUMMARY) as partial:
+        partial.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+
+
+def write_grid_summary(folders: Sequence[Path], origin: Mapping[str, Any]) -> None:
+    """List the runs in the folder that holds them, if `claim_folders` made a grid."""
+    if len(folders) > 1:
+        write_summary(folders[0].parent, "grid", {"runs": [f.name for f in folders], **origin})
+
+
+def _version(package: str) -> str:
+    return str(getattr(sys.modules.get(package), "__version__", "") or metadata.version(package))

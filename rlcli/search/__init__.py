@@ -1,0 +1,1 @@
+"""Search spaces, objectives and the sweep loop."""

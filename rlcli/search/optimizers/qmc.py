@@ -1,0 +1,84 @@
+"""Quantum Monte Carlo annealing over Gray-coded parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from rlcli.errors import InputError
+from rlcli.kernels import Array
+from rlcli.schema import Key
+from rlcli.search.optimizers.cost_scale import CostScale
+from rlcli.search.optimizers.optimizer import Notes, Optimizer, Search
+from rlcli.search.optimizers.path_integral import Move, Slices
+
+
+@dataclass(frozen=True)
+class QuantumMonteCarlo(Optimizer):
+    """Quantum Monte Carlo: path-integral annealing (not quasi-Monte Carlo sampling)."""
+
+    slices: Annotated[int, Key("Trotter slices, P; even", least=2, most=1024)]
+    bits: Annotated[int, Key("spins for each parameter", least=1, most=30)]
+    temperature: Annotated[float, Key("PT, in units of the mean |ΔE|", above=0)]
+    first_field: Annotated[float, Key("transverse field at the start, in units of PT", above=0)]
+    last_field: Annotated[float, Key("transverse field at the end, in units of PT", above=0)]
+    global_every: Annotated[int, Key("local batches between global moves", least=1)]
+
+    def __post_init__(self) -> None:
+        if self.slices % 2:
+            raise InputError(f"optimizer.slices must be even, not {self.slices}.")
+
+    def start(self, dimensions: int, generator: np.random.Generator) -> Search:
+        return _Annealing(self, dimensions, generator)
+
+
+def decode(spins: Array, bits: int) -> Array:
+    """Points in the unit cube. In a Gray code, neighbouring values differ in one spin."""
+    digits = np.logical_xor.accumulate(spins.reshape(len(spins), -1, bits) > 0, axis=2)
+    return np.asarray((digits @ 2 ** np.arange(bits)[::-1]) / (2**bits - 1))
+
+
+class _Annealing(Search):
+    def __init__(
+        self, settings: QuantumMonteCarlo, dimensions: int, generator: np.random.Generator
+    ) -> None:
+        self._settings, self._generator = settings, generator
+        spins = generator.choice([-1, 1], (settings.slices, dimensions * settings.bits))
+        self._path = Slices(spins, generator)
+        self._costs = np.zeros(0)
+        self._scale = CostScale()
+        self._batches = self._local_batches = 0
+        self._move: Move | None = None
+
+    def ask(self, progress: float) -> Array:
+        settings, path = self._settings, self._path
+        ratio = settings.last_field / settings.first_field
+        self._field = settings.temperature * settings.first_field * ratio**progress
+        if not len(self._costs):
+            return decode(path.spins, settings.bits)
+        self._batches += 1
+        if self._batches % (settings.global_every + 1) == 0:
+            self._move = path.global_move(self._flips(1))
+        else:
+            self._local_batches += 1
+            self._move = path.local_move(self._local_batches % 2, self._flips(settings.slices // 2))
+        return decode(self._move.spins, settings.bits)
+
+    def _flips(self, count: int) -> Array:
+        spins = self._path.spins.shape[1]
+        return np.asarray(np.arange(spins) == self._generator.integers(spins, size=(count, 1)))
+
+    def tell(self, costs: Array) -> Sequence[Notes]:
+        state: Notes = {"temperature": self._settings.temperature, "field": self._field}
+        if self._move is None:
+            self._costs = costs.copy()
+            return [state for _ in costs]
+        slices = self._move.slices
+        changes = self._scale.changes(self._costs[slices], costs)
+        accepted = self._path.judge(self._move, changes, self._field, self._settings.temperature)
+        self._costs[slices[accepted]] = costs[accepted]
+        return [
+            state | {"delta_e": change, "accepted": taken}
+            for change, taken in zip(changes.tolist(), accepted.tolist(), strict=True)
+        ]

@@ -1,0 +1,53 @@
+"""The keys that a sweep searches, as a map from the unit cube."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rlcli.config.ranges import Choices, Range
+from rlcli.config.variant import Variant, names_in
+from rlcli.errors import InputError
+from rlcli.runner.experiment import Experiment
+
+Point = dict[str, Any]
+_SEARCHABLE = ("agent.", "policy.", "limit", "env.observation")
+
+
+@dataclass(frozen=True)
+class Space:
+    ranges: dict[str, Range]
+
+    def point(self, position: Iterable[float]) -> Point:
+        pairs = zip(self.ranges.items(), position, strict=True)
+        return {key: values.at(float(along)) for (key, values), along in pairs}
+
+    def extremes(self) -> Iterator[Point]:
+        """The two far corners, and each key's ends or choices with the others in the middle."""
+        middle = self.point([0.5] * len(self.ranges))
+        yield from (self.point([end] * len(self.ranges)) for end in (0, 1))
+        for key, values in self.ranges.items():
+            few = isinstance(values, Choices) and len(values.values) <= 100
+            ends = values.values if isinstance(values, Choices) and few else map(values.at, (0, 1))
+            yield from (middle | {key: end} for end in ends)
+
+
+def space_of(variant: Variant, untuned: Experiment) -> Space:
+    """The ranges that the user gave or, if none, the default ones less the pinned keys."""
+    written = variant.space
+    if not written and not variant.ranges:
+        written = {k: v for k, v in variant.defaults.search.items() if k not in variant.pinned}
+    names = names_in(untuned)
+    ranges = {key: variant.read_range(key, each, names) for key, each in written.items()}
+    ranges |= variant.ranges
+    if not ranges:
+        raise InputError(
+            "There is nothing to search: every key of the default space has a value. "
+            "Give one a range, such as agent.alpha='interval(0.01,1)'."
+        )
+    for key in ranges:
+        if not key.startswith(_SEARCHABLE):
+            raise InputError(
+                f"{key} cannot be searched: trials must share one task and be scored alike. "
+                "Search limit and the agent's and policy's keys, or compare with rlcli train."
+            )
+    return Space(ranges)
