@@ -18,6 +18,7 @@ loss: ${tuned:huber}
 reward_scale: ${tuned:1.0}
 reward_clip: ${tuned:null}
 advantage: ${tuned:0.0}
+advantage_clip: ${tuned:1.0}
 exploring_starts: ${tuned:0.0}
 exploring_steps: ${tuned:10}
 # Wider blocks fall out of a core's cache, and leave other cores idle.

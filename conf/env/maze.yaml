@@ -14,25 +14,35 @@ max_steps: = max(200, 4 * cells)
 # `floor` is the number of cells that can be walked on.
 tuned:
   tabular:
-    limit: = max(100000, 20 * floor ** 2) * (5 if slippery else 1)
+    limit: = min(max(100000, 12 * floor ** 2), 1e10) * (3 if slippery else 1)
     agent:
       alpha: = 0.1 if slippery else 1.0
+      alpha_decay: = 0.9 if slippery else 0.0
       gamma: = 1 - 1 / max(1000, 2 * floor)
     policy:
-      temperature: 0.01
+      temperature: 0.02
     eval:
       episodes: = 1000 if slippery else 20
       curve_episodes: = 20 if slippery else 1
     sweep: {trials: 500, seeds: 5, finalists: 16, race_seeds: 20, test_seeds: 40}
   dqn:
-    limit: = 200000
+    limit: = max(150000, 75 * floor ** 1.75) * (1.5 if slippery else 1)
     agent:
-      gamma: 0.99
-      advantage: 0.7
+      alpha: 0.0005
+      alpha_decay: 0.99
+      network: mlp
+      centre: = image
+      gamma: = 1 - 1 / max(100, floor / 2)
+      batch_size: = 64 if image else 256
+      steps_per_update: 64
+      replay_size: = max(100000, 200 * floor)
+      target_every: 512
+      advantage: 0.98
+      advantage_clip: = 0.3 if slippery else 2.0
       exploring_starts: 0.9
     policy:
       epsilon: 0.3
-      temperature: 0.1
+      temperature: 1.0
     eval:
       episodes: = 1000 if slippery else 20
       curve_episodes: = 20 if slippery else 1

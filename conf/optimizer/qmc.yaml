@@ -1,7 +1,7 @@
 _target_: rlcli.search.optimizers.qmc.QuantumMonteCarlo
 name: qmc
 slices: = 8 if trials >= 100 else 4
-bits: 6
+bits: = min(30, max(5, log(50 * trials, 2) / dimensions))
 temperature: 0.1
 first_field: 3.0
 last_field: 0.1

@@ -1,7 +1,7 @@
 _target_: rlcli.policies.boltzmann.Boltzmann
 name: boltzmann
 temperature: ${tuned:0.05}
-start: = max(1.0, temperature)
+start: = 20 * temperature
 schedule: linear
 unit: step
 duration: = max(1, limit // 2 if unit == "step" else limit // max_steps)

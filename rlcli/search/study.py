@@ -41,11 +41,10 @@ class Study:
         self.variant = variant
         self.untuned = variant.experiment({})
         self.settings: SweepSettings = variant.section("sweep", SweepSettings, self.untuned)
-        self.optimizer: Optimizer = variant.section(
-            "optimizer", Optimizer, self.untuned, trials=self.settings.trials
-        )
-        self.objective: Objective = variant.section("objective", Objective, self.untuned)
         self.space = space_of(variant, self.untuned)
+        sizes = {"trials": self.settings.trials, "dimensions": len(self.space.ranges)}
+        self.optimizer: Optimizer = variant.section("optimizer", Optimizer, self.untuned, **sizes)
+        self.objective: Objective = variant.section("objective", Objective, self.untuned)
 
         counts = (self.settings.seeds, self.settings.race_seeds, self.settings.test_seeds)
         ends = itertools.accumulate(counts, initial=self.untuned.run.seed)

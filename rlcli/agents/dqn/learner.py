@@ -37,7 +37,7 @@ class NetworkLearner:
         first = np.stack([architecture.first_weights(member.seed) for member in members])
         weights = torch.tensor(first, device=device)
         self._layers = dict(zip(architecture.shapes, network.split(weights), strict=True))
-        self.population = Population(network, weights, settings.loss, settings.advantage)
+        self.population = Population(network, weights, settings)
         self._narrow(len(members))
         self._plan_update(self.members[:0], 0)
 

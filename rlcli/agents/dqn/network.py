@@ -42,6 +42,9 @@ class Network:
             counts = high - low + 1
             rows = np.arange(members)[:, None, None] * counts.sum() + counts.cumsum() - counts
             self._rows = torch.tensor(rows - low, device=device)
+            # With a mean square of 1, as inputs should have, a row learns as fast as the layers
+            # that all rows share. At 1, their jitter drowns the gaps between a maze's actions.
+            self._scale = math.sqrt(counts.mean())
         else:
             self._scale = 1 / float(max(abs(low).max(), abs(high).max()))
 
@@ -57,7 +60,7 @@ class Network:
             (weight, bias), *layers = layers
             rows = observations + self._rows[: len(observations)]
             x = functional.embedding(rows, weight.flatten(0, 1))
-            x = (x.sum(2) if x.shape[2] > 1 else x.squeeze(2)) + bias
+            x = torch.add(bias, x.sum(2) if x.shape[2] > 1 else x.squeeze(2), alpha=self._scale)
         else:
             x = (_centred(observations) if self.architecture.centre else observations) * self._scale
             if convolutions := len(self.architecture.channels):

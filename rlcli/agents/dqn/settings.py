@@ -44,6 +44,7 @@ class DQN(Agent):
     advantage: Annotated[
         float, Key("aid: share of the action gap taken off the target", least=0, most=0.99)
     ]
+    advantage_clip: Annotated[float, Key("widest gap that counts for that", above=0)]
     exploring_starts: Annotated[
         float, Key("aid: share of the copies whose episodes start anywhere", least=0, most=1)
     ]
@@ -108,6 +109,8 @@ class DQN(Agent):
         names = [
             name for name in ("advantage", "centre", "exploring_starts") if getattr(self, name)
         ]
+        if self.advantage:
+            names.insert(1, "advantage_clip")
         if self.exploring_starts:
             names.append("exploring_steps")
         return {name: getattr(self, name) for name in names}

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from rlcli.agents.dqn.network import Network
 from rlcli.agents.dqn.replay import Batch
+from rlcli.agents.dqn.settings import DQN
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 """Adam's constants (Kingma and Ba 2015)."""
@@ -22,15 +23,21 @@ def chosen(q: Tensor, actions: Tensor) -> Tensor:
     return q.gather(2, actions.unsqueeze(2)).squeeze(2)
 
 
-def learning_target(q_of: Callable[[Tensor], Tensor], batch: Batch, advantage: float) -> Tensor:
+def learning_target(
+    q_of: Callable[[Tensor], Tensor], batch: Batch, advantage: float, widest_gap: float
+) -> Tensor:
     """Q-learning's target (Mnih et al. 2015), less `advantage` times the gap between the best
-    action and the one taken (Bellemare et al. 2016). `q_of` is the target network."""
+    action and the one taken (Bellemare et al. 2016). `q_of` is the target network.
+
+    Unclipped, the gap of a move into a trap would grow to 1 / (1 − advantage) times its size, and
+    the network would spend its precision there.
+    """
     if not advantage:
         best_after = q_of(batch.observations[:, :, 1]).amax(2)
         return torch.addcmul(batch.rewards, batch.discounts, best_after)
     q = q_of(batch.observations.flatten(1, 2)).unflatten(1, (-1, 2))
     best_before, best_after = q.amax(3).unbind(2)
-    gap = best_before - chosen(q[:, :, 0], batch.actions)
+    gap = (best_before - chosen(q[:, :, 0], batch.actions)).clamp_(max=widest_gap)
     return torch.addcmul(batch.rewards, batch.discounts, best_after).sub_(gap, alpha=advantage)
 
 
@@ -46,8 +53,9 @@ class Population:
     the members.
     """
 
-    def __init__(self, network: Network, weights: Tensor, loss: str, advantage: float) -> None:
-        self._network, self._loss, self._advantage = network, LOSSES[loss], advantage
+    def __init__(self, network: Network, weights: Tensor, settings: DQN) -> None:
+        self._network, self._loss = network, LOSSES[settings.loss]
+        self._advantage = settings.advantage, settings.advantage_clip
         self.weights, self.target = weights, weights.clone()
         self.mean, self.square = torch.zeros_like(weights), torch.zeros_like(weights)
         self.losses = weights.new_zeros(len(weights))
@@ -73,7 +81,7 @@ class Population:
     def update(self, batch: Batch, rates: Tensor) -> None:
         """`rates` is [member, 1], with `bias_correction` applied. Nothing here waits for a GPU."""
         target = learning_target(
-            lambda seen: self._network(self._target_layers, seen), batch, self._advantage
+            lambda seen: self._network(self._target_layers, seen), batch, *self._advantage
         )
         q = chosen(self._network(self._leaves, batch.observations[:, :, 0]), batch.actions)
         losses = self._loss(q, target, reduction="none")

@@ -48,7 +48,8 @@ class _Annealing(Search):
         self._path = Slices(spins, generator)
         self._costs = np.zeros(0)
         self._scale = CostScale()
-        self._batches = self._local_batches = 0
+        self._batches = self._local_batches = self._stalls = 0
+        self._progress = 0.0
         self._move: Move | None = None
 
     def ask(self, progress: float) -> Array:
@@ -58,6 +59,8 @@ class _Annealing(Search):
         if not len(self._costs):
             return decode(path.spins, settings.bits)
         self._batches += 1
+        self._stalls = self._stalls + 1 if progress == self._progress else 0
+        self._progress = progress
         if self._batches % (settings.global_every + 1) == 0:
             self._move = path.global_move(self._flips(1))
         else:
@@ -66,8 +69,11 @@ class _Annealing(Search):
         return decode(self._move.spins, settings.bits)
 
     def _flips(self, count: int) -> Array:
+        """One spin each, and more for as long as the batches hold no new point."""
         spins = self._path.spins.shape[1]
-        return np.asarray(np.arange(spins) == self._generator.integers(spins, size=(count, 1)))
+        one = np.arange(spins) == self._generator.integers(spins, size=(count, 1))
+        more = self._generator.random((count, spins)) < min(0.5, self._stalls / (4 * spins))
+        return np.asarray(one | more)
 
     def tell(self, costs: Array) -> Sequence[Notes]:
         state: Notes = {"temperature": self._settings.temperature, "field": self._field}
