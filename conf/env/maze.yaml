@@ -14,7 +14,7 @@ max_steps: = max(200, 4 * cells)
 # `floor` is the number of cells that can be walked on.
 tuned:
   tabular:
-    limit: = min(max(100000, 12 * floor ** 2), 1e10) * (3 if slippery else 1)
+    limit: = min(max(150000, (36 if slippery else 12) * floor ** 2), 1e10)
     agent:
       alpha: = 0.1 if slippery else 1.0
       alpha_decay: = 0.9 if slippery else 0.0
@@ -24,7 +24,7 @@ tuned:
     eval:
       episodes: = 1000 if slippery else 20
       curve_episodes: = 20 if slippery else 1
-    sweep: {trials: 500, seeds: 5, finalists: 16, race_seeds: 20, test_seeds: 40}
+    sweep: {trials: 500, seeds: 5, race_seeds: 160, finalists: 8, test_seeds: 40}
   dqn:
     limit: = max(150000, 75 * floor ** 1.75) * (1.5 if slippery else 1)
     agent:

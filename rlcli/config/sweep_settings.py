@@ -12,6 +12,10 @@ class SweepSettings(Settings):
 
     trials: Annotated[int, Key("distinct points to train", least=1, most=1_000_000)]
     seeds: Annotated[int, Key("tuning seeds, the same for every trial", least=1, most=10_000)]
-    finalists: Annotated[int, Key("best trials that race for the win", least=1, most=1000)]
-    race_seeds: Annotated[int, Key("further seeds for that race", least=0, most=10_000)]
+    race_seeds: Annotated[
+        int, Key("further seeds on which a trial must lead to win", least=0, most=10_000)
+    ]
+    finalists: Annotated[
+        int, Key("the race's budget, as that many trials on all its seeds", least=1, most=1000)
+    ]
     test_seeds: Annotated[int, Key("held-out seeds that score the winner", least=1, most=10_000)]

@@ -28,9 +28,11 @@ class _Row(NamedTuple):
 def parse_maze(text: str, source: str) -> tuple[str, ...]:
     """The maze in `text` as equal rows of `#.SGX`. Errors begin with `source`."""
     try:
-        rows = _split(_without_captions(text))
+        lines = _without_captions(text)
+        separator = _separator(lines)
+        rows = _split(lines, separator)
         _check_symbols(rows)
-        rows = _without_margins(rows)
+        rows = _without_margins(rows, separator is not None)
         _check_widths(rows)
         _check_landmarks(rows)
     except (InputError, csv.Error) as error:
@@ -73,14 +75,19 @@ def _outline(line: _Line) -> list[bool]:
     return [character in _SEPARATORS + " " for character in line.text]
 
 
-def _split(lines: list[_Line]) -> list[_Row]:
+def _separator(lines: list[_Line]) -> str | None:
+    """A spreadsheet's separator. One stray comma is a wrong symbol, and tabs may only indent."""
+    for mark in _SEPARATORS:
+        in_most = 2 * sum(mark in line.text for line in lines) > sum(bool(text) for _, text in lines)
+        if in_most and any(mark in line.text.strip() for line in lines):
+            return mark
+    return None
+
+
+def _split(lines: list[_Line], separator: str | None) -> list[_Row]:
     """Cut lines into cells: at a spreadsheet's separator, at every other column, or at each."""
     body = [line.text.strip() for line in lines]
-    separator = max(_SEPARATORS, key=lambda mark: sum(mark in text for text in body))
-    # One stray comma in a drawing is a wrong symbol, not a spreadsheet.
-    if any(separator in text for text in body) and (
-        2 * sum(separator in line.text for line in lines) > len(lines)
-    ):
+    if separator:
         cut = [next(csv.reader([line.text], delimiter=separator), []) for line in lines]
     else:
         texts = [line.text.expandtabs() for line in lines]
@@ -113,7 +120,7 @@ def _check_symbols(rows: list[_Row]) -> None:
             )
 
 
-def _without_margins(rows: list[_Row]) -> list[_Row]:
+def _without_margins(rows: list[_Row], is_sheet: bool) -> list[_Row]:
     """Drop blank rows and columns around the maze, unless they could be its floor."""
     filled = [row for row in rows if any(row.cells)]
     left = min(next(i for i, cell in enumerate(row.cells) if cell) for row in filled)
@@ -138,7 +145,8 @@ def _without_margins(rows: list[_Row]) -> list[_Row]:
         ),
     }
     for side, (has_margin, edge) in edges.items():
-        if has_margin and "" in symbols and set(edge) != {WALL}:
+        # A sheet's empty cells are cells even if no other is empty; spaces round text are not.
+        if has_margin and (is_sheet or "" in symbols) and set(edge) != {WALL}:
             raise InputError(
                 f"the blanks {side} the maze could be floor or a margin. Write the floor as '.'."
             )

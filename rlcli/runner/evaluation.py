@@ -65,7 +65,9 @@ def play(game: Game, q: QFunction, seed: int, episodes: int) -> Played:
 def compile_evaluation(game: Game) -> None:
     """Play nothing, so that compilation is over before a clock starts."""
     one = Played(game.new_states(1), np.zeros(1), np.zeros(1, np.int64))
-    _bound_kernel(game, 0, one)(np.arange(0), np.zeros((0, game.actions)), 0, game.new_observations(0))
+    _bound_kernel(game, 0, one)(
+        np.arange(0), np.zeros((0, game.actions)), 0, game.new_observations(0)
+    )
 
 
 def _bound_kernel(game: Game, seed: int, played: Played) -> Callable[..., int]:

@@ -3,6 +3,7 @@
 import itertools
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,7 @@ from rlcli.runner.yardstick import yardstick_for
 from rlcli.search.minimise import Trial, minimise
 from rlcli.search.objectives import Baseline, Objective
 from rlcli.search.optimizers.optimizer import Optimizer
+from rlcli.search.race import race
 from rlcli.search.space import Point, space_of
 
 
@@ -54,7 +56,7 @@ class Study:
         self._extremes = [self._held_out(point) for point in self.space.extremes()]
         for experiment in self._extremes:
             check_memory([experiment])
-        self._tuning: dict[int, list[Outcome]] = {}
+        self._outcomes: dict[int, list[Outcome]] = defaultdict(list)
 
     @property
     def baseline(self) -> Baseline:
@@ -80,10 +82,9 @@ class Study:
 
     def search(self, pool: Pool, watcher: Watcher) -> list[Trial]:
         def run(trials: Sequence[Trial]) -> None:
-            trained = self._train(pool, trials, self.tuning_seeds, watcher)
-            for trial, (experiment, outcomes) in zip(trials, trained, strict=True):
-                self._tuning[trial.number] = outcomes
-                trial.cost = self._cost(experiment, outcomes)
+            work = [(trial, self.tuning_seeds) for trial in trials]
+            for trial, cost in zip(trials, self._train(pool, work, len(trials), watcher), strict=True):
+                trial.cost, outcomes = cost, self._outcomes[trial.number]
                 if math.isfinite(trial.cost):
                     scores = [outcome.score.mean for outcome in outcomes if outcome.score]
                     trial.figures["return_mean"] = statistics.fmean(scores)
@@ -97,21 +98,14 @@ class Study:
         return minimise(search, self.space, self.settings.trials, run)
 
     def race(self, pool: Pool, trials: Sequence[Trial], watcher: Watcher) -> Trial | None:
-        """The winner. The least of many noisy costs is mostly luck, so the best get more seeds."""
-        sound = sorted((trial for trial in trials if not trial.failure), key=lambda t: t.cost)
-        finalists = sound[: self.settings.finalists]
-        if len(finalists) < 2 or not self.race_seeds:
-            return next(iter(finalists), None)
-        watcher.begin("racing", len(finalists), "finalists")
-        costs = [
-            self._cost(experiment, self._tuning[trial.number] + outcomes)
-            for trial, (experiment, outcomes) in zip(
-                finalists, self._train(pool, finalists, self.race_seeds, watcher), strict=True
-            )
-        ]
-        for trial, cost in zip(finalists, costs, strict=True):
-            trial.figures["race_cost"] = cost
-        return finalists[costs.index(min(costs))]
+        def extend(runners: Sequence[tuple[Trial, int]]) -> list[float]:
+            had = [len(self._outcomes[trial.number]) - len(self.tuning_seeds) for trial, _ in runners]
+            work = [(t, self.race_seeds[n:seeds]) for (t, seeds), n in zip(runners, had, strict=True)]
+            return self._train(pool, work, sum(len(seeds) for _, seeds in work), watcher)
+
+        budget = self.settings.finalists * len(self.race_seeds)
+        watcher.begin("racing", budget, "runs")
+        return race(trials, len(self.tuning_seeds), len(self.race_seeds), budget, extend)
 
     def test(self, pool: Pool, point: Point, stage: str, watcher: Watcher) -> Tested:
         """Exactly what `rlcli train` would do with this configuration and the held-out seeds."""
@@ -126,15 +120,19 @@ class Study:
         return self.variant.experiment(point | seeds)
 
     def _train(
-        self, pool: Pool, trials: Sequence[Trial], seeds: range, watcher: Watcher
-    ) -> list[tuple[Experiment, list[Outcome]]]:
-        experiments = [self.variant.experiment(trial.point) for trial in trials]
-        entries = [Entry(experiment, seed) for experiment in experiments for seed in seeds]
-        share = len(trials) / sum(entry.experiment.run.limit for entry in entries)
+        self, pool: Pool, work: Sequence[tuple[Trial, range]], units: int, watcher: Watcher
+    ) -> list[float]:
+        """Run trials on more seeds, and give each one's cost on all the seeds that it has had."""
+        experiments = [self.variant.experiment(trial.point) for trial, _ in work]
+        pairs = list(zip(experiments, work, strict=True))
+        entries = [Entry(experiment, seed) for experiment, (_, seeds) in pairs for seed in seeds]
+        share = units / sum(entry.experiment.run.limit for entry in entries)
         outcomes = iter(
             train_entries(pool, entries, keep=False, report=lambda n: watcher.advance(n * share))
         )
-        return [(each, list(itertools.islice(outcomes, len(seeds)))) for each in experiments]
+        for trial, seeds in work:
+            self._outcomes[trial.number] += itertools.islice(outcomes, len(seeds))
+        return [self._cost(each, self._outcomes[trial.number]) for each, (trial, _) in pairs]
 
     def _cost(self, experiment: Experiment, outcomes: Sequence[Outcome]) -> float:
         if any(outcome.failure for outcome in outcomes):

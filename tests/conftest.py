@@ -1,0 +1,46 @@
+import json
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from rlcli.cli.app import app
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150
+)
+settings.load_profile("seeded")
+
+
+class Finished(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def results(self):
+        assert self.status == 0, self.err
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli():
+    def run(*arguments):
+        result = CliRunner().invoke(app, list(map(str, arguments)), env={"COLUMNS": "80"})
+        return Finished(result.exit_code, result.stdout, result.stderr)
+
+    return run
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("no GPU")

@@ -1,0 +1,231 @@
+import re
+from pathlib import Path
+
+import hydra
+import pytest
+import torch
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from support import experiment
+
+from rlcli import InputError
+from rlcli.config.catalog import GROUPS, built_in_catalog
+from rlcli.config.request import Request
+from rlcli.search.study import Study
+
+
+def configured(text, *overrides):
+    Path("mine.yaml").write_text(text)
+    return [made for _, made in Request(overrides, "mine.yaml").grid()]
+
+
+@pytest.mark.parametrize("agent", ["tabular", "dqn"])
+@pytest.mark.parametrize(
+    ("group", "option"), [(g, option) for g in GROUPS for option in built_in_catalog().options(g)]
+)
+def test_every_option_composes_and_reads_back(cli, agent, group, option):
+    printed = cli("config", f"agent={agent}", f"{group}={option}", "sweep.trials=9")
+    assert yaml.safe_load(printed.out)["sweep"]["trials"] == 9
+    Path("printed.yaml").write_text(printed.out)
+    assert cli("config", "--config", "printed.yaml").out == printed.out
+
+
+@pytest.mark.parametrize("written", ["1e5", "100_000", "100000.0", "1.0e+5", "= 10 ** 5"])
+def test_numbers_as_people_write_them(written):
+    assert Request([f"limit={written}"]).grid()[0][1].run.limit == 100_000
+    (made,) = configured(f"limit: {written}\nagent: {{alpha: 1e-3}}")
+    assert (made.run.limit, made.agent.alpha) == (100_000, 0.001)
+
+
+def test_names_ignore_case_and_hyphens():
+    typed = experiment(
+        "env=Maze policy=Epsilon-Greedy env.layout=Four-By-Three policy.unit=EPISODE"
+    )
+    assert typed == experiment("env.layout=four_by_three policy.unit=episode")
+
+
+def test_awkward_paths(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "Zoë runs").mkdir()
+    (tmp_path / "Zoë runs/lr=0.1 (a,b).txt").write_text("S..G")
+    layout, out = "env.layout=~/Zoë runs/lr=0.1 (a,b).txt", "~/Zoë runs/lr=0.1 (a)"
+    (result,) = cli("train", layout, "--out", out, "--json").results
+    assert result["return_mean"] == pytest.approx(0.92)
+    assert result["dir"] == str(tmp_path / "Zoë runs/lr=0.1 (a)")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train alpha=0.1", "Did you mean agent.alpha?"),
+        ("train agent.gama=0.9", "Did you mean agent.gamma?"),
+        ("train +agent.gama=0.9", "Did you mean agent.gamma?"),
+        ("train agent=dqm", "Did you mean dqn?"),
+        ("train agent.hidden=[8]", "It belongs to agent=dqn"),
+        ("train env.observation=imgae", "Did you mean image?"),
+        ("train env.layout=dynna", "Did you mean dyna?"),
+        ("train env.layout=.", "cannot read"),
+        ("train env.layout=dyna env.size=21", "env.size would have no effect"),
+        ("train env.size=10", "env.size must be odd"),
+        ("train env.size=100001", "at most 2,001"),
+        ("train agent.gamma=1.5", "agent.gamma must be a number at least 0 and at most 1, not 1.5"),
+        ("train agent.gamma=nan", "agent.gamma must be a number"),
+        ("train agent.gamma=0.9,1.5", "agent.gamma must be a number"),
+        ("train limit=0", "limit must be a whole number at least 1, not 0"),
+        ("train limit=1.5", "limit must be a whole number"),
+        ("train limit=true", "limit must be a whole number"),
+        ("train limit=", "not nothing"),
+        ("train limit=100,000", "write limit=100_000"),
+        ("train limit", "Expected key=value"),
+        ("train limit==nothing", "uses nothing"),
+        ("train limit==(1).real", "Cannot work out limit"),
+        ("train agent.alpha=0,5", "decimal comma, write agent.alpha=0.5"),
+        ("train policy.epsilon=0,1", "decimal comma"),
+        ("train hydra.run.dir=x", "--out"),
+        ("train agent=dqn agent.network=cnn", "needs images"),
+        ("train agent=dqn agent.hidden=[8,0]", "agent.hidden must be a list"),
+        ("train agent=dqn env=blob agent.replay_size=1e12 limit=1e12", "GB of memory"),
+        ("train env=blob env.size=100", "Use a smaller env.size"),
+        ("train policy.schedule=exponential policy.epsilon=0", "cannot start or end at 0"),
+        ("train agent.alpha=interval(0.1,1)", "is for rlcli sweep"),
+        ("train optimizer=qmc", "is a key of rlcli sweep"),
+        ("train seed=range(0,200) limit=range(1,200)", "the limit is 10,000"),
+        ("train --config missing.yaml", "Cannot read missing.yaml"),
+        ("train --config-dir missing", "no folder"),
+        ("sweep agent.gamma=interval(1,0)", "agent.gamma: an interval needs its lower bound first"),
+        ("sweep agent.gamma=tag(log,interval(0,1))", "agent.gamma: a log scale must start above 0"),
+        ("sweep agent.gamma=interval(0.5,2)", "at most 1"),
+        ("sweep agent.gamma=interval(0.5", "Cannot read agent.gamma"),
+        ("sweep env.slip=interval(0,1)", "cannot be searched"),
+        ("sweep agent=dqn agent.network=mlp,cnn", "needs images"),
+        ("sweep policy=greedy agent.alpha=1 agent.gamma=1 limit=9", "nothing to search"),
+        ("sweep seeds=3", "sweep.seeds"),
+        ("sweep optimizer.slices=3", "must be even"),
+        ("eval nowhere", "no folder"),
+        ("eval .", "not a run folder"),
+        ("list agnet", "Did you mean agent?"),
+        pytest.param(
+            "train agent=dqn device=cuda",
+            "finds no GPU",
+            marks=pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU"),
+        ),
+    ],
+)
+def test_bad_input_gets_one_line_and_makes_no_folder(cli, command, message):
+    done = cli(*command.split())
+    assert (done.status, done.out) == (2, "")
+    assert message in done.err
+    assert len(done.err.splitlines()) == 1
+    assert not list(Path().iterdir())
+
+
+@given(
+    st.sampled_from(["limit", "agent.alpha", "agent.hidden", "env", "env.layout", "policy.unit"]),
+    st.text("019e.,-_=[]{}()'\"$:~ \\/rangeé", max_size=12),
+)
+def test_any_override_gives_a_config_or_a_message(key, text):
+    try:
+        grid = Request(["agent=dqn", "device=cpu", f"{key}={text}"]).grid()
+    except InputError:
+        return
+    assert all(made.run.limit >= 1 and made.agent.alpha > 0 for _, made in grid)
+
+
+def test_a_grid_gives_each_option_the_keys_that_it_has():
+    grid = Request("policy=greedy,boltzmann policy.temperature=0.5,2.0 limit=10,20").grid()
+    assert [label for label, _ in grid] == [
+        {"policy": "greedy", "limit": 10},
+        {"policy": "greedy", "limit": 20},
+        *(
+            {"policy": "boltzmann", "policy.temperature": t, "limit": n}
+            for t in (0.5, 2)
+            for n in (10, 20)
+        ),
+    ]
+
+
+def test_defaults_scale_with_a_maze_from_a_file():
+    large = experiment("agent=dqn env.size=21")
+    Path("maze.txt").write_text("\n".join(large.game.plan.rows))
+    from_file = experiment("agent=dqn env.layout=maze.txt")
+    assert from_file.run.limit == large.run.limit > experiment("agent=dqn").run.limit
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "env: blob\nenv.size: 5\nagent.gamma: 0.5",
+        "env: {name: blob, size: 5}\nagent:\n  gamma: 0.5",
+        "\ufeff# @package _global_\r\ndefaults:\r\n  - override /env: blob\r\nenv: {size: 5}\r\nagent: {gamma: 0.5}",
+    ],
+)
+def test_experiment_files_in_several_styles(text):
+    assert configured(text) == [experiment("env=blob env.size=5 agent.gamma=0.5 device=auto")]
+
+
+def test_the_command_line_wins_over_a_file_and_an_option_replaces_its_section():
+    text = "agent: {name: tabular, alpha: 0.7, initial_q: 2}\nlimit: 500"
+    (kept,), (replaced,) = configured(text, "limit=9"), configured(text, "agent=dqn")
+    assert (kept.agent.alpha, kept.run.limit) == (0.7, 9)
+    assert (replaced.agent.alpha, replaced.run.limit) == (experiment("agent=dqn").agent.alpha, 500)
+
+
+def test_a_file_finds_its_maze_beside_it():
+    Path("lab").mkdir()
+    Path("lab/maze.txt").write_text("S.G")
+    Path("lab/run.yaml").write_text("env: {layout: maze.txt}")
+    assert Request(config="lab/run.yaml").grid()[0][1].game.plan.rows == ("S.G",)
+
+
+BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
+    f"{new}: &{new} [{', '.join([f'*{old}'] * 9)}]\n"
+    for old, new in zip("abcdefgh", "bcdefghi", strict=True)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("agent: {gama: 1}", "mine.yaml: There is no key agent.gama"),
+        ("limit: 1\nlimit: 2", "line 2"),
+        ("agent.alpha: 1\nagent: {alpha: 0.5}", "set twice"),
+        ("agent:\n\talpha: 1", "line 2"),
+        ("limit=5", "key: value"),
+        ("agent: {alpha: '0,5'}", "decimal comma"),
+        ("agent: {_target_: os.system}", "no key agent._target_"),
+        ("limit: ${oc.env:HOME}", "not ${oc.env:HOME}"),
+        ("limit: !!python/object/apply:os.getpid []", "line 1"),
+        (BOMB, "expands to more than"),
+    ],
+)
+def test_a_bad_file_is_refused(text, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        configured(text)
+
+
+def test_the_users_groups_win_and_keep_the_games_tuning():
+    for name, text in {
+        "env/big": "defaults: [maze]\nsize: 21",
+        "agent/careful": "defaults: [dqn]\nalpha: 0.0002\ntarget_every: ${agent.batch_size}",
+        "policy/greedy": "defaults: [epsilon_greedy]\nepsilon: 0.25",
+    }.items():
+        Path("mine", name).parent.mkdir(parents=True)
+        Path("mine", f"{name}.yaml").write_text(text)
+    ((_, made),) = Request(
+        "env=big agent=careful policy=greedy agent.batch_size=7", None, "mine"
+    ).grid()
+    typed = "env.size=21 agent=dqn agent.alpha=0.0002 agent.batch_size=7 agent.target_every=7"
+    assert made == Request(f"{typed} policy.epsilon=0.25").grid()[0][1]
+
+
+def test_a_misspelt_key_in_the_users_group_is_refused():
+    Path("mine/agent").mkdir(parents=True)
+    Path("mine/agent/typo.yaml").write_text("defaults: [tabular]\ngama: 0.5")
+    with pytest.raises(InputError, match=r"Did you mean agent\.gamma"):
+        Request("agent=typo", None, "mine")
+
+
+def test_it_works_inside_another_hydra_application(tmp_path):
+    with hydra.initialize_config_dir(str(tmp_path), version_base=None):
+        assert Study(Request("env=blob", None, tmp_path).variants[0]).untuned.game.size == 10

@@ -1,0 +1,213 @@
+import numpy as np
+import pytest
+import torch
+from support import Counter, experiment, learner_for, run_to_the_limit, train_together
+from torch.nn import functional
+
+from rlcli.agents.dqn.network import Network
+from rlcli.agents.dqn.replay import Batch
+from rlcli.agents.dqn.update import Population, bias_correction, learning_target
+
+SMALL = "agent=dqn agent.hidden=[8] agent.batch_size=8 agent.learning_starts=0"
+NETWORKS = {
+    "index": "env=maze",
+    "one_hot": "env=blob env.observation=offsets",
+    "scaled": "env=blob env.observation=offsets agent.one_hot=false",
+    "centred": "env=blob env.size=4",
+    "cnn": "env=blob env.size=5 agent.network=cnn agent.centre=false agent.channels=[4,6]",
+}
+networks = pytest.mark.parametrize("network", NETWORKS)
+
+
+def stored(learner, count):
+    return learner.replay.batch(torch.arange(count)[None])
+
+
+def random_observations(game, *shape):
+    seen, state = game.new_observations(*shape), game.new_states(1)[0]
+    draws = np.random.default_rng(0).random(shape)
+    for place in np.ndindex(shape):
+        game.dynamics.scatter(game.rules, state, draws[place])
+        game.dynamics.observe(game.rules, state, 0, seen[place])
+    return torch.from_numpy(seen)
+
+
+def networks_for(made, members, device="cpu"):
+    architecture = made.agent.architecture(made.game)
+    first = np.stack([architecture.first_weights(seed) for seed in range(members)])
+    return Network(architecture, members, device), torch.tensor(first, device=device)
+
+
+@pytest.mark.parametrize(
+    ("advantage", "widest", "expected"),
+    [(0, 9, [1 + 0.5 * 20, 2]), (0.5, 9, [11 - 0.5 * 4, 2]), (0.5, 1, [11 - 0.5 * 1, 2])],
+)
+def test_the_target_by_hand(advantage, widest, expected):
+    q = torch.tensor([[3.0, 7.0], [20.0, 10.0], [1000.0, 2000.0]])
+    batch = Batch(
+        observations=torch.tensor([[[0, 1], [1, 2]]]),
+        actions=torch.tensor([[0, 0]]),
+        rewards=torch.tensor([[1.0, 2.0]]),
+        discounts=torch.tensor([[0.5, 0.0]]),
+    )
+    assert learning_target(lambda seen: q[seen], batch, advantage, widest).tolist() == [expected]
+
+
+def test_replay_never_joins_one_episode_to_the_next():
+    made = experiment(f"{SMALL} agent.num_envs=2 limit=18 agent.gamma=0.5", Counter(top=9, cap=3))
+    batch = stored(run_to_the_limit(learner_for(made)), 18)
+    assert batch.observations[0, ::2].flatten(1).tolist() == [[0, 1], [1, 2], [2, 3]] * 3
+    assert batch.discounts.unique().tolist() == [0.5]
+
+
+def test_a_full_replay_drops_its_oldest_steps():
+    settings = "agent.num_envs=1 agent.replay_size=5 limit=8 agent.exploring_starts=0"
+    learner = run_to_the_limit(
+        learner_for(experiment(f"{SMALL} {settings}", Counter(top=99, cap=99)))
+    )
+    pairs = stored(learner, 5).observations[0].flatten(1).tolist()
+    assert pairs == [[5, 6], [6, 7], [7, 8], [3, 4], [4, 5]]
+
+
+@pytest.mark.parametrize(("settings", "reward"), [("", 3), ("agent.reward_clip=2", 2)])
+def test_rewards_are_scaled_then_clipped_for_learning_only(settings, reward):
+    made = experiment(
+        f"{SMALL} agent.num_envs=1 limit=8 eval.every=0 agent.exploring_starts=0 agent.reward_scale=3 {settings}",
+        Counter(top=0, cap=4),
+    )
+    assert stored(run_to_the_limit(learner_for(made)), 8).rewards.unique().tolist() == [reward]
+    (outcome,) = train_together(made)
+    assert outcome.score.mean == outcome.metrics[0].train_return_mean == 4
+
+
+@pytest.mark.parametrize("copies", [1, 3, 10, 64])
+def test_updates_and_target_copies_keep_their_own_periods(copies, monkeypatch):
+    periods = "agent.steps_per_update=4 agent.target_every=7"
+    learner = learner_for(experiment(f"{SMALL} {periods} agent.num_envs={copies} limit=30"))
+    events = []
+    monkeypatch.setattr(learner.population, "update", lambda *_: events.append("update"))
+    monkeypatch.setattr(learner.population, "copy_target", lambda: events.append("copy"))
+    run_to_the_limit(learner)
+    due = [(step, 0, "update") for step in range(4, 31, 4)] + [
+        (s, 1, "copy") for s in (7, 14, 21, 28)
+    ]
+    assert events == [event for *_, event in sorted(due)]
+
+
+def test_exploring_starts_cover_the_maze_and_stay_out_of_the_training_return():
+    settings = f"{SMALL} limit=6400 agent.exploring_steps=1 eval.every=0"
+    aided, plain = (experiment(f"{settings} agent.exploring_starts={share}") for share in (1, 0))
+    seen = stored(run_to_the_limit(learner_for(aided)), 6400).observations[0, :, 0]
+    assert seen.unique().tolist() == aided.game.plan.floor.tolist()
+    assert train_together(aided)[0].metrics[0].train_return_mean is None
+    assert learner_for(plain).arena.observations.ravel().tolist() == [plain.game.plan.start] * 64
+
+
+@networks
+def test_a_population_is_its_members_side_by_side(network):
+    made = experiment(f"{SMALL} {NETWORKS[network]}")
+    (together, weights), (alone, _) = networks_for(made, 3), networks_for(made, 1)
+    seen = random_observations(made.game, 3, 5)
+    q = together(together.split(weights), seen)
+    for member in (slice(0, 1), slice(1, 2), slice(2, 3)):
+        torch.testing.assert_close(q[member], alone(alone.split(weights[member]), seen[member]))
+
+
+def test_the_cnn_is_an_ordinary_one():
+    made = experiment(f"{SMALL} {NETWORKS['cnn']}")
+    (network, weights), seen = networks_for(made, 1), random_observations(made.game, 1, 5)
+    w1, b1, w2, b2, w3, b3, w4, b4 = (part[0] for part in network.split(weights))
+    x = functional.conv2d(seen[0].permute(0, 3, 1, 2) / 255, w1, b1, padding=1).relu()
+    x = functional.conv2d(x, w2, b2, stride=2, padding=1).relu().permute(0, 2, 3, 1).flatten(1)
+    torch.testing.assert_close(
+        network(network.split(weights), seen)[0], (x @ w3 + b3).relu() @ w4 + b4
+    )
+
+
+def test_a_centred_network_sees_only_where_things_are_from_the_player():
+    made = experiment(f"{SMALL} env=blob")
+    (network, weights), game = networks_for(made, 1), made.game
+    states, seen = game.new_states(3), game.new_observations(1, 3)
+    states[:] = [((1, 2), (0, 0), (3, 2)), ((7, 9), (6, 7), (9, 9)), ((7, 9), (6, 7), (9, 8))]
+    for state, out in zip(states, seen[0], strict=True):
+        game.dynamics.observe(game.rules, state, 0, out)
+    here, shifted, other = network(network.split(weights), torch.from_numpy(seen))[0]
+    torch.testing.assert_close(here, shifted)
+    assert not torch.allclose(here, other)
+
+
+def test_each_member_takes_adams_steps_at_its_own_rate():
+    made = experiment(f"{SMALL} {NETWORKS['scaled']}")
+    (network, weights), (alone, _) = networks_for(made, 2), networks_for(made, 1)
+    first, rates = weights.clone(), [0.01, 0.0001]
+    actions, rewards = torch.arange(16).reshape(2, 8) % 9, torch.linspace(-1, 1, 16).reshape(2, 8)
+    batch = Batch(
+        random_observations(made.game, 2, 8, 2), actions, rewards, torch.full((2, 8), 0.9)
+    )
+    population = Population(network, weights, made.agent)
+    for update in range(1, 21):
+        population.update(batch, torch.tensor(rates)[:, None] * bias_correction(update))
+    for member, rate in enumerate(rates):
+        own, seen = first[[member]].requires_grad_(), batch.observations[[member]]
+        target = rewards[member] + 0.9 * alone(alone.split(first[[member]]), seen[:, :, 1])[0].amax(
+            1
+        )
+        adam = torch.optim.Adam([own], rate)
+        for _ in range(20):
+            adam.zero_grad()
+            q = alone(alone.split(own), seen[:, :, 0])[0, range(8), actions[member]]
+            functional.mse_loss(q, target).backward()
+            adam.step()
+        moved = (own - first[member]).norm()
+        assert (own - weights[member]).norm() < 0.01 * moved
+
+
+def test_members_keep_their_own_settings_in_a_block():
+    shared = f"{SMALL} agent.num_envs=4 agent.steps_per_update=2 agent.target_every=9"
+    made = [
+        experiment(f"{shared} {own}")
+        for own in (
+            "limit=203 seed=1 agent.alpha=0.003 agent.gamma=0.5 policy.epsilon=0.9",
+            "limit=101 seed=2 agent.alpha=0.0001 agent.gamma=0.99 policy.epsilon=0.1",
+            "limit=50 seed=1 agent.alpha=0.001 agent.gamma=0.9 policy.epsilon=0.5",
+        )
+    ]
+    together = train_together(*made)
+    assert [(each.steps, each.updates) for each in together] == [(203, 101), (101, 50), (50, 25)]
+    for outcome, each in zip(together[::2], made[::2], strict=True):
+        (alone,) = train_together(each)
+        assert (alone.steps, alone.updates) == (outcome.steps, outcome.updates)
+        assert outcome.metrics[-1].exploration == each.policy.epsilon
+        for name, part in alone.weights.items():
+            np.testing.assert_allclose(outcome.weights[name], part, atol=1e-5)
+
+
+def test_one_member_diverging_leaves_the_others_as_they_were():
+    shared = f"{SMALL} limit=2000 agent.loss=squared"
+    sound, calm, wild = (experiment(f"{shared} agent.alpha={a}") for a in (0.001, 0.002, 1e30))
+    (beside_wild, diverged), (beside_calm, _) = (
+        train_together(sound, wild),
+        train_together(sound, calm),
+    )
+    assert "diverged" in diverged.failure
+    assert beside_wild.score == beside_calm.score
+    assert beside_wild.metrics == beside_calm.metrics
+
+
+@networks
+def test_an_update_keeps_to_its_device_and_never_reads_a_value(network):
+    # Tensors on the meta device hold no data, and cannot be mixed with the CPU's.
+    made = experiment(f"{SMALL} {NETWORKS[network]} agent.advantage=0.5")
+    population = Population(*networks_for(made, 2, "meta"), made.agent)
+    seen, ones = (
+        random_observations(made.game, 2, 8, 2).to("meta"),
+        torch.ones((2, 8), device="meta"),
+    )
+    population.update(Batch(seen, ones.long(), ones, ones), ones[:, :1])
+    assert population.weights.is_meta
+
+
+def test_training_leaves_pytorchs_settings_alone():
+    torch.set_num_threads(2)
+    train_together(experiment(f"{SMALL} limit=200"))
+    assert torch.get_num_threads() == 2
