@@ -25,8 +25,8 @@ eval:
 sweep:
   trials: ${tuned:100}
   seeds: ${tuned:3}
+  race_seeds: ${tuned:12}
   finalists: ${tuned:4}
-  race_seeds: ${tuned:5}
   test_seeds: ${tuned:10}
 
 # What a sweep searches unless it is told; the agent and the policy add their own keys.

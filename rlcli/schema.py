@@ -95,9 +95,13 @@ class Settings:
         return {}
 
 
-@cache
 def keys_of(settings: type) -> dict[str, Key]:
     """The config keys that a class declares, in order."""
+    return _declared_keys(settings)
+
+
+@cache
+def _declared_keys(settings: type) -> dict[str, Key]:
     keys = {}
     for name, hint in get_type_hints(settings, include_extras=True).items():
         if get_origin(hint) is Annotated:

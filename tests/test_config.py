@@ -157,7 +157,8 @@ def test_defaults_scale_with_a_maze_from_a_file():
     [
         "env: blob\nenv.size: 5\nagent.gamma: 0.5",
         "env: {name: blob, size: 5}\nagent:\n  gamma: 0.5",
-        "\ufeff# @package _global_\r\ndefaults:\r\n  - override /env: blob\r\nenv: {size: 5}\r\nagent: {gamma: 0.5}",
+        "\ufeff# @package _global_\r\ndefaults:\r\n  - override /env: blob\r\n"
+        "env: {size: 5}\r\nagent: {gamma: 0.5}",
     ],
 )
 def test_experiment_files_in_several_styles(text):

@@ -72,7 +72,8 @@ def test_a_full_replay_drops_its_oldest_steps():
 @pytest.mark.parametrize(("settings", "reward"), [("", 3), ("agent.reward_clip=2", 2)])
 def test_rewards_are_scaled_then_clipped_for_learning_only(settings, reward):
     made = experiment(
-        f"{SMALL} agent.num_envs=1 limit=8 eval.every=0 agent.exploring_starts=0 agent.reward_scale=3 {settings}",
+        f"{SMALL} agent.num_envs=1 limit=8 eval.every=0 agent.exploring_starts=0 "
+        f"agent.reward_scale=3 {settings}",
         Counter(top=0, cap=4),
     )
     assert stored(run_to_the_limit(learner_for(made)), 8).rewards.unique().tolist() == [reward]

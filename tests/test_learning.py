@@ -90,7 +90,7 @@ def test_evaluation_stops_at_the_cap(agent):
 @pytest.mark.parametrize(
     "overrides",
     [
-        f"{QUICK['tabular']} env.step_reward=-0.04,1e308",
+        f"{QUICK['tabular']} agent.initial_q=0.0,1e308",
         f"{QUICK['dqn']} agent.loss=squared agent.alpha=0.01,1e30",
     ],
 )

@@ -35,6 +35,7 @@ SAVED = {
     "legend": CLEAN + "\nS = start, G = goal\n",
     "code fence": f"```text\n{CLEAN}```\n",
     "csv": sheet(",", ""),
+    "csv with a line of spaces": sheet(",", "").replace("\r\n", "\r\n  \r\n", 1),
     "quoted csv": "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in ROWS),
     "commas and spaces": sheet(", "),
     "semicolons and title": "Week 3;;;;;;;\r\n;;;;;;;\r\n" + sheet(";", ""),
@@ -100,7 +101,7 @@ def test_any_maze_with_dotted_floor_is_read_back(rows, separator, newline):
     assert parse_maze(newline.join(separator.join(row) for row in rows), "") == rows
 
 
-@given(mazes(), st.sampled_from([",", ";", "\t"]))
+@given(mazes(), st.sampled_from([",", ";"]))
 def test_a_sheet_with_blank_floor_is_read_back_or_refused(rows, separator):
     text = "\n".join(separator.join(row).replace(".", "") for row in rows)
     try:

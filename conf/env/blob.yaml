@@ -18,7 +18,7 @@ tuned:
       gamma: 0.95
     policy: {temperature: 1.0}
     eval: {episodes: 10000, curve_episodes: 200}
-    sweep: {trials: 40, seeds: 2, finalists: 4, race_seeds: 2, test_seeds: 6}
+    sweep: {trials: 40, seeds: 2, race_seeds: 4, finalists: 2, test_seeds: 6}
   dqn:
     limit: = max(50000, (2000 if image else 6000) * side ** 2) * (5 if moving else 1)
     agent:
@@ -39,4 +39,4 @@ tuned:
       advantage: = 0.8 if moving else 0.0
     policy: {temperature: 0.02}
     eval: {episodes: 10000, curve_episodes: 100}
-    sweep: {trials: 16, seeds: 1, finalists: 2, race_seeds: 1, test_seeds: 4}
+    sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}

@@ -46,4 +46,4 @@ tuned:
     eval:
       episodes: = 1000 if slippery else 20
       curve_episodes: = 20 if slippery else 1
-    sweep: {trials: 24, seeds: 2, finalists: 2, race_seeds: 2, test_seeds: 4}
+    sweep: {trials: 32, seeds: 2, race_seeds: 4, finalists: 2, test_seeds: 8}

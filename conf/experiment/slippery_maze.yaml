@@ -5,4 +5,5 @@ defaults:
 
 env:
   layout: marsh
-  slip: 0.2
+  slip: 0.4
+  max_steps: 120

@@ -1,6 +1,6 @@
 _target_: rlcli.search.optimizers.qmc.QuantumMonteCarlo
 name: qmc
-slices: = 8 if trials >= 100 else 4
+slices: 8
 bits: = min(30, max(5, log(50 * trials, 2) / dimensions))
 temperature: 0.1
 first_field: 3.0

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, IntervalSweep, QuotedString, RangeSweep
@@ -113,5 +113,6 @@ def _plain(name: str, value: Any) -> Any:
         if len(value.tags) > 1 or not value.tags <= set(SCALES):
             raise InputError(f"{name}: an interval takes one of the tags {', '.join(SCALES)}.")
         scale = next(iter(value.tags), "linear")
-        return Interval(value.start, value.end, scale, isinstance(value.start, int))
+        low, high = cast(tuple[float, float], (value.start, value.end))
+        return Interval(low, high, scale, isinstance(low, int))
     return value

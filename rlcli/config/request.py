@@ -98,7 +98,7 @@ class Request:
             group
             for group, names in self._file.choices.items()
             if group in self.typed
-            and defaults.names.get(group) not in (self.catalog.option(group, n) for n in names)
+            and defaults.names.get(group) not in [self.catalog.option(group, n) for n in names]
         }
         saved, space = (
             {k: v for k, v in part.items() if k in keys and k.partition(".")[0] not in replaced}

@@ -145,7 +145,7 @@ class Variant:
         return Interval(low, high, found.scale, found.integer or key.kind is int)
 
     def _from_file(self, name: str, value: Any) -> Any:
-        """Hydra's syntax, a list or a range for a key that takes one value, as on the command line."""
+        """A value as the command line would give it. A list for a plain key is a grid."""
         key = self.defaults.keys[name]
         takes_list = key.kind == tuple[int, ...]
         if isinstance(value, list) and (not takes_list or any(isinstance(v, list) for v in value)):
@@ -176,7 +176,7 @@ class Variant:
 
 def names_in(experiment: Experiment) -> dict[str, Any]:
     """What a formula about a finished configuration can use."""
-    own = experiment.config["agent"] | experiment.config["policy"]
+    own: dict[str, Any] = experiment.config["agent"] | experiment.config["policy"]
     return own | experiment.game.facts() | {"limit": experiment.run.limit}
 
 

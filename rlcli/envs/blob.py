@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlcli.envs.game import Dynamics, Game, Model
+from rlcli.envs.game import Dynamics, Game, Model, reward_key
 from rlcli.kernels import Array, Record, rule
 from rlcli.schema import Key
 
@@ -118,9 +118,9 @@ class Blob(Game):
 
     size: Annotated[int, Key("side of the board", least=2, most=100)]
     moving: Annotated[bool, Key("whether the food and the enemy wander")]
-    step_reward: Annotated[float, Key("reward for a step that meets nothing")]
-    food_reward: Annotated[float, Key("reward for meeting the food")]
-    enemy_reward: Annotated[float, Key("reward for meeting the enemy")]
+    step_reward: Annotated[float, reward_key("reward for a step that meets nothing")]
+    food_reward: Annotated[float, reward_key("reward for meeting the food")]
+    enemy_reward: Annotated[float, reward_key("reward for meeting the enemy")]
     observation: Annotated[
         Literal["image", "offsets"], Key("image of the board, or offsets from food and enemy")
     ]

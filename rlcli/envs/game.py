@@ -9,10 +9,15 @@ import numpy as np
 from gymnasium import spaces
 
 from rlcli.kernels import Array, Record, records
-from rlcli.schema import Settings
+from rlcli.schema import Key, Settings
 
 Rules = Any
 """A game's constants, as a named tuple of numbers and arrays that kernels can take."""
+
+
+def reward_key(meaning: str) -> Key:
+    """Bounded, so that no sum of rewards overflows."""
+    return Key(meaning, least=-1e12, most=1e12)
 
 
 class Dynamics(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlcli.envs.game import Dynamics, Game, Model
+from rlcli.envs.game import Dynamics, Game, Model, reward_key
 from rlcli.envs.layout import BUILT_IN, Layout, embed_layout, find_layout, generate_layout
 from rlcli.envs.maze_file import GOAL, LONGEST_SIDE, TRAP, WALL
 from rlcli.kernels import Array, Record, rule
@@ -83,9 +83,9 @@ class Maze(Game):
     size: Annotated[int, Key("side of a generated maze, walls included; odd", 5, most=LONGEST_SIDE)]
     layout_seed: Annotated[int, Key("which maze is generated", least=0)]
     slip: Annotated[float, Key("chance that a move goes to one side", least=0, most=1)]
-    step_reward: Annotated[float, Key("reward for a move that ends on the floor")]
-    goal_reward: Annotated[float, Key("reward for entering a goal")]
-    trap_reward: Annotated[float, Key("reward for entering a trap")]
+    step_reward: Annotated[float, reward_key("reward for a move that ends on the floor")]
+    goal_reward: Annotated[float, reward_key("reward for entering a goal")]
+    trap_reward: Annotated[float, reward_key("reward for entering a trap")]
     observation: Annotated[
         Literal["index", "image"], Key("index of the cell, or image of the whole maze")
     ]

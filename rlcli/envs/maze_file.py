@@ -78,7 +78,9 @@ def _outline(line: _Line) -> list[bool]:
 def _separator(lines: list[_Line]) -> str | None:
     """A spreadsheet's separator. One stray comma is a wrong symbol, and tabs may only indent."""
     for mark in _SEPARATORS:
-        in_most = 2 * sum(mark in line.text for line in lines) > sum(bool(text) for _, text in lines)
+        in_most = 2 * sum(mark in line.text for line in lines) > sum(
+            bool(text) for _, text in lines
+        )
         if in_most and any(mark in line.text.strip() for line in lines):
             return mark
     return None
@@ -100,7 +102,7 @@ def _split(lines: list[_Line], separator: str | None) -> list[_Row]:
     return [
         _Row(line.number, [cell.strip() for cell in cells])
         for line, cells in zip(lines, cut, strict=True)
-        if line.text
+        if line.text.strip(" ") or (line.text and not separator)
     ]
 
 

@@ -53,7 +53,7 @@ def _solve(game: Game, gamma: float, folder: Path | None) -> dict[str, Any]:
     transitions = list_transitions(game, EFFORT, every_start=folder is not None)
     best = transitions and transitions.best(game.horizon, EFFORT)
     random, exact = random_return(game, transitions, EFFORT / 10)
-    result = {
+    result: dict[str, Any] = {
         "optimal_return": transitions.from_start(best.values) if transitions and best else None,
         "random_return": random,
         "random_return_exact": exact,

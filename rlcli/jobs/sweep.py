@@ -1,4 +1,4 @@
-"""`rlcli sweep`: searches for settings, and reports the winner on seeds that the search never saw."""
+"""`rlcli sweep`: searches for settings, and reports the winner on held-out seeds."""
 
 import math
 import time
@@ -80,7 +80,9 @@ def _run(study: Study, folder: Path, watcher: Watcher) -> dict[str, Any]:
 
 
 def _summary(study: Study, tested: Tested | None) -> dict[str, Any] | None:
-    return tested and summarise(tested.experiment, tested.outcomes, study.baseline.yardstick)
+    if tested is None:
+        return None
+    return summarise(tested.experiment, tested.outcomes, study.baseline.yardstick)
 
 
 def _finite(cost: float) -> float | None:

@@ -24,7 +24,7 @@ def train(
     config_dir: str | Path | None = None,
     watcher: Watcher | None = None,
 ) -> list[dict[str, Any]]:
-    """Train, write the run folder, and return what `--json` prints: a dict for each configuration."""
+    """Train, write the run folder, and return what `--json` prints, as a list of dicts."""
     watcher = watcher or Watcher()
     request = Request(overrides, config, config_dir)
     request.refuse(SWEEP_SECTIONS, "is a key of rlcli sweep, not of rlcli train.")

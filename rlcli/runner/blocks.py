@@ -149,7 +149,14 @@ def _take_metrics(learner: Learner, index: int, entry: Entry) -> Metrics:
         q = experiment.agent.q_function(experiment.game, learner.weights(index), experiment.device)
         greedy = sum(play(experiment.game, q, entry.seed, count).returns.tolist()) / count
     steps, all_episodes = int(member["steps"]), int(member["episodes"])
-    training = (total / episodes, least, greatest) if episodes else (None, None, None)
-    level = scheduled(experiment.policy.exploration(), steps, all_episodes)
-    mean_loss = loss / updates if updates else None
-    return Metrics(entry.seed, steps, all_episodes, *training, greedy, mean_loss, level)
+    return Metrics(
+        seed=entry.seed,
+        step=steps,
+        episodes=all_episodes,
+        train_return_mean=total / episodes if episodes else None,
+        train_return_min=least if episodes else None,
+        train_return_max=greatest if episodes else None,
+        eval_return=greedy,
+        loss=loss / updates if updates else None,
+        exploration=scheduled(experiment.policy.exploration(), steps, all_episodes),
+    )

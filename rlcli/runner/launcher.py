@@ -40,6 +40,7 @@ class LocalPool:
         self._threads = ThreadPoolExecutor(workers)
         self._closing = threading.Event()
         self._processes: Any = None
+        self._started = 0
         self._reports: Any = None
 
     def run(self, blocks: list[list[Entry]], keep: bool, report: Report) -> list[list[Outcome]]:
@@ -54,6 +55,9 @@ class LocalPool:
     def close(self) -> None:
         self._closing.set()
         self._threads.shutdown(cancel_futures=True)
+        self._stop_processes()
+
+    def _stop_processes(self) -> None:
         if self._processes:
             self._processes.shutdown(kill_workers=True)
 
@@ -71,11 +75,13 @@ class LocalPool:
     def _in_processes(
         self, blocks: list[list[Entry]], keep: bool, report: Report
     ) -> list[list[Outcome]]:
-        if not self._processes:
+        if self._started < min(self._workers, len(blocks)):
+            self._stop_processes()
+            self._started = min(self._workers, len(blocks))
             start_learner(blocks[0][:1])  # compile once, here, and not in every worker
             self._reports = loky.backend.get_context().Queue()
             self._processes = loky.ProcessPoolExecutor(
-                min(self._workers, len(blocks)),
+                self._started,
                 initializer=_join_parent,
                 initargs=(self._reports, os.getpid()),
             )

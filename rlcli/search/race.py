@@ -14,7 +14,9 @@ Extend = Callable[[Sequence[tuple[Trial, int]]], Sequence[float]]
 """Brings each trial up to so many further seeds, and gives its cost on all the seeds it has had."""
 
 
-def race(trials: Sequence[Trial], first: int, full: int, budget: int, extend: Extend) -> Trial | None:
+def race(
+    trials: Sequence[Trial], first: int, full: int, budget: int, extend: Extend
+) -> Trial | None:
     """Double the further seeds of whichever trials lead, from `first`, until a leader has `full`.
 
     No trial is ever struck off: when a bold setting meets the seed that breaks it, the next one

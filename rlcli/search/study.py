@@ -63,7 +63,7 @@ class Study:
         return Baseline(yardstick_for(self.untuned), self.untuned.run.limit)
 
     def config(self) -> dict[str, Any]:
-        """The config that repeats this sweep. A value that follows a searched key stays a formula."""
+        """The config that repeats this sweep. What follows a searched key stays a formula."""
         sections = {
             "optimizer": self.optimizer,
             "objective": self.objective,
@@ -83,7 +83,9 @@ class Study:
     def search(self, pool: Pool, watcher: Watcher) -> list[Trial]:
         def run(trials: Sequence[Trial]) -> None:
             work = [(trial, self.tuning_seeds) for trial in trials]
-            for trial, cost in zip(trials, self._train(pool, work, len(trials), watcher), strict=True):
+            for trial, cost in zip(
+                trials, self._train(pool, work, len(trials), watcher), strict=True
+            ):
                 trial.cost, outcomes = cost, self._outcomes[trial.number]
                 if math.isfinite(trial.cost):
                     scores = [outcome.score.mean for outcome in outcomes if outcome.score]
@@ -99,8 +101,12 @@ class Study:
 
     def race(self, pool: Pool, trials: Sequence[Trial], watcher: Watcher) -> Trial | None:
         def extend(runners: Sequence[tuple[Trial, int]]) -> list[float]:
-            had = [len(self._outcomes[trial.number]) - len(self.tuning_seeds) for trial, _ in runners]
-            work = [(t, self.race_seeds[n:seeds]) for (t, seeds), n in zip(runners, had, strict=True)]
+            had = [
+                len(self._outcomes[trial.number]) - len(self.tuning_seeds) for trial, _ in runners
+            ]
+            work = [
+                (t, self.race_seeds[n:seeds]) for (t, seeds), n in zip(runners, had, strict=True)
+            ]
             return self._train(pool, work, sum(len(seeds) for _, seeds in work), watcher)
 
         budget = self.settings.finalists * len(self.race_seeds)

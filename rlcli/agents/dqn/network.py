@@ -80,7 +80,7 @@ class Network:
             x = functional.conv2d(
                 x, weight.flatten(0, 1), bias.flatten(), stride, KERNEL // 2, groups=members
             ).relu_()
-        return x.permute(0, 2, 3, 1).unflatten(3, (members, -1)).movedim(3, 0)
+        return torch.unflatten(x.permute(0, 2, 3, 1), 3, (members, -1)).movedim(3, 0)
 
 
 def _centred(images: Tensor) -> Tensor:
@@ -96,7 +96,7 @@ def _centred(images: Tensor) -> Tensor:
     windows = field.unfold(1, height, 1).unfold(2, width, 1).movedim(3, -1)
     top, left = height - 1 - player // width, width - 1 - player % width
     windows[torch.arange(len(flat), device=flat.device), top, left] = flat
-    return field.unflatten(0, (members, batch))
+    return torch.unflatten(field, 0, (members, batch))
 
 
 def q_function(architecture: Architecture, weights: Weights, device: str) -> QFunction:

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: setup demo test lint smoke test-gpu bench format
+
+setup: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(READY)
+	$(BIN)/rlcli train env=maze agent=dqn
+	$(BIN)/rlcli sweep optimizer=qmc experiment=slippery_maze
+
+test: lint
+	$(BIN)/pytest --quiet --numprocesses 2
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+smoke: $(READY)
+	$(BIN)/pytest --quiet --numprocesses 2 -m smoke
+
+test-gpu: $(READY)
+	$(BIN)/pytest --quiet -rs -m cuda
+
+bench: $(READY)
+	$(BIN)/python benchmarks/targets.py
+
+format: $(READY)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .

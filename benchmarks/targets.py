@@ -1,0 +1,152 @@
+"""Runs rlcli as a user does, with default settings, and sets what it measures against targets.
+
+    python benchmarks/targets.py [SECTION...]
+
+Times are for the whole process with warm caches, so run it on an otherwise idle machine. The
+layouts are ones that no default was tuned on. It prints the table in docs/performance.md.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+COMMAND = Path(sysconfig.get_path("scripts"), "rlcli")
+FIRST_LAYOUT = 5000
+Result = dict[str, Any]
+
+
+class Row(NamedTuple):
+    what: str
+    target: str
+    measured: str
+    met: bool
+
+
+def rlcli(arguments: str) -> tuple[list[Result], float]:
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        done = subprocess.run(
+            [COMMAND, *arguments.split(), "--json"], cwd=folder, capture_output=True, text=True
+        )
+        seconds = time.perf_counter() - began
+    if done.returncode:
+        sys.exit(f"rlcli {arguments} failed:\n{done.stderr}")
+    return [json.loads(line) for line in done.stdout.splitlines()], seconds
+
+
+def solved(results: list[Result]) -> int:
+    return sum(abs(result["regret"]) < 1e-9 for result in results)
+
+
+def spread(seconds: list[float]) -> str:
+    return f"median {statistics.median(seconds):.1f} s, slowest {max(seconds):.1f} s"
+
+
+def solver() -> Iterator[Row]:
+    for name, overrides, known in (
+        ("4×3 world", "env.layout=four_by_three env.slip=0.2", "0.745308"),
+        ("blob", "env=blob", "21.3178"),
+    ):
+        (result,), seconds = rlcli(f"solve {overrides}")
+        found = f"{result['optimal_return']:.6g}"
+        yield Row(f"Exact optimum, {name}", known, f"{found} in {seconds:.1f} s", found == known)
+
+
+def dqn_mazes() -> Iterator[Row]:
+    for size, count, needed, allowed in ((11, 20, 19, 10), (21, 10, 8, 60)):
+        runs = [
+            rlcli(f"train env=maze agent=dqn env.size={size} env.layout_seed={FIRST_LAYOUT + n}")
+            for n in range(count)
+        ]
+        found, seconds = solved([results[0] for results, _ in runs]), [s for _, s in runs]
+        yield Row(
+            f"DQN finds the shortest route, {size}×{size}",
+            f"{needed} of {count}, {allowed} s each",
+            f"{found} of {count}; {spread(seconds)}",
+            found >= needed and max(seconds) <= allowed,
+        )
+
+
+def table_mazes() -> Iterator[Row]:
+    layouts = f"env.size=5,11,21,31,41,51 env.layout_seed=range({FIRST_LAYOUT},{FIRST_LAYOUT + 20})"
+    for policy in ("epsilon_greedy", "boltzmann"):
+        results, _ = rlcli(f"train policy={policy} {layouts}")
+        found = solved(results)
+        what = f"A table finds it, 5×5 to 51×51, `{policy}`"
+        yield Row(what, "all", f"{found} of {len(results)}", found == len(results))
+    seconds = [rlcli("train")[1] for _ in range(9)]
+    yield Row("`rlcli train`", "1.5 s", spread(seconds), max(seconds) <= 1.5)
+    runs = [rlcli("train env.size=21 limit=1e8 workers=1")[0][0] for _ in range(3)]
+    rate = statistics.median(run["steps"] / run["train_seconds"] for run in runs) / 1e6
+    yield Row("Tabular steps on one core, 21×21", "30 M/s", f"{rate:.0f} M/s", rate >= 30)
+
+
+def blob() -> Iterator[Row]:
+    for name, overrides, allowed in (
+        ("DQN from offsets", "agent=dqn env.observation=offsets", 30),
+        ("table", "agent=tabular", 5),
+    ):
+        runs = [rlcli(f"train env=blob {overrides} seed={seed}") for seed in (100, 101, 102)]
+        returns, seconds = [r[0]["return_mean"] for r, _ in runs], [s for _, s in runs]
+        yield Row(
+            f"Blob, {name}, 3 seeds",
+            f"20.5 in {allowed} s",
+            f"{min(returns):.2f} to {max(returns):.2f}; {spread(seconds)}",
+            min(returns) >= 20.5 and max(seconds) <= allowed,
+        )
+
+
+def sweeps() -> Iterator[Row]:
+    (result,), seconds = rlcli("sweep optimizer=qmc")
+    done = f"{result['trials']} trials of {len(result['tuning_seeds'])} seeds in {seconds:.1f} s"
+    enough = result["trials"] >= 500 and len(result["tuning_seeds"]) >= 5
+    yield Row("`rlcli sweep optimizer=qmc`", "500 of 5 in 15 s", done, enough and seconds <= 15)
+
+    (result,), seconds = rlcli("sweep optimizer=qmc agent=dqn")
+    done = f"{result['trials']} trials in {seconds:.0f} s; regret {result['test']['regret']:.3f}"
+    yield Row("The same with `agent=dqn`", "works", done, result["test"]["score"] > 0.95)
+
+    for seed in (0, 5000, 6000):
+        demo = f"sweep optimizer=qmc experiment=slippery_maze seed={seed}"
+        (full,), seconds = rlcli(demo)
+        limit = full["default"]["limit"]
+        (alone,), _ = rlcli(f"{demo} limit=tag(log,interval({limit // 32},{2 * limit}))")
+        costs = full["test_cost"], alone["test_cost"], full["default_test_cost"]
+        returns = full["test"]["return_mean"], full["default_test"]["return_mean"]
+        yield Row(
+            f"Slippery maze, `seed={seed}`: held-out cost",
+            "winner lowest, return no worse",
+            "winner {:.2f}, `limit` alone {:.2f}, defaults {:.2f}; ".format(*costs)
+            + "return {:.3f} against {:.3f}; ".format(*returns)
+            + f"{seconds:.1f} s",
+            costs[0] < min(costs[1:]) and returns[0] >= full["default_test"]["return_ci"][0],
+        )
+
+
+SECTIONS = {each.__name__: each for each in (solver, dqn_mazes, table_mazes, blob, sweeps)}
+
+
+def main() -> int:
+    if unknown := set(sys.argv[1:]) - SECTIONS.keys():
+        sys.exit(f"No section {', '.join(unknown)}. The sections are {', '.join(SECTIONS)}.")
+    for warm_up in ("policy=epsilon_greedy,boltzmann", "agent=dqn"):
+        rlcli(f"train env=maze,blob {warm_up} limit=100 workers=1 eval.episodes=1")
+    rlcli("train env=blob agent=dqn env.observation=offsets limit=100 eval.episodes=1")
+    print("| what | target | measured |\n|---|---|---|")
+    missed = 0
+    for name in sys.argv[1:] or SECTIONS:
+        for what, target, measured, met in SECTIONS[name]():
+            print(f"| {what} | {target} | {measured}{'' if met else ' **missed**'} |", flush=True)
+            missed += not met
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,78 @@
+"""`make smoke`: everything briefly through the installed command, and the wheel as users get it."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from rlcli.config.catalog import GROUPS, built_in_catalog
+
+pytestmark = pytest.mark.smoke
+
+options = built_in_catalog().options
+COMMAND = Path(sysconfig.get_path("scripts"), "rlcli")
+SMALL = {"maze": ["env.size=5"], "blob": ["env.size=3"]}
+BRIEF = {"tabular": [], "dqn": ["limit=20000"]}
+
+
+def rlcli(*arguments, command=COMMAND, env=None):
+    printed = subprocess.check_output([command, *arguments, "--json"], text=True, env=env)
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+@pytest.mark.parametrize("agent", options("agent"))
+@pytest.mark.parametrize("env", options("env"))
+def test_every_policy_learns(env, agent):
+    policies = options("policy")
+    overrides = [f"env={env}", f"agent={agent}", f"policy={','.join(policies)}", "workers=1"]
+    results = rlcli("train", *overrides, *SMALL[env], *BRIEF[agent], "--out", "grid")
+    assert [result["policy"] for result in results] == policies
+    for result in results:
+        # Greedy play does not explore, so it is asked only to stay within the possible.
+        least = -float("inf") if result["policy"] == "greedy" else 0.9
+        assert least < result["score"] < 1.01, result
+        assert result["failed"] == 0 < result["updates"]
+    assert [r["returns"] for r in rlcli("eval", "grid")] == [r["returns"] for r in results]
+
+
+@pytest.mark.parametrize("optimizer", options("optimizer"))
+def test_every_optimizer_finds_a_good_policy(optimizer):
+    (result,) = rlcli("sweep", f"optimizer={optimizer}", "sweep.trials=40", "sweep.race_seeds=20")
+    trials = list(csv.DictReader(Path(result["dir"], "trials.csv").read_text().splitlines()))
+    assert (result["trials"], len(trials), result["failed"]) == (40, 40, 0)
+    assert result["test"]["score"] > 0.95
+
+
+def test_a_sweep_of_dqn():
+    budget = ["sweep.trials=8", "sweep.race_seeds=2", "sweep.finalists=1", "sweep.test_seeds=2"]
+    (result,) = rlcli("sweep", "agent=dqn", "env.size=5", "limit=10000", *budget)
+    assert result["trials"] == 8
+    assert result["test"]["score"] > 0.9
+
+
+def test_the_wheel_holds_everything():
+    root = Path(__file__).parents[1]
+    for name in ("rlcli", "conf"):
+        shutil.copytree(root / name, Path("source", name), ignore=shutil.ignore_patterns("__py*"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(root / name, "source")
+    install = ["install", "--quiet", "--no-deps", "--no-build-isolation", "--target", "site"]
+    subprocess.check_call([sys.executable, "-m", "pip", *install, "./source"])
+
+    def shipped(folder):
+        files = (path for path in folder.rglob("*") if path.suffix in (".py", ".yaml", ".txt"))
+        return {path.relative_to(folder) for path in files}
+
+    expected = shipped(root / "rlcli") | {"conf" / path for path in shipped(root / "conf")}
+    assert shipped(Path("site/rlcli")) == expected
+    installed = {"command": "site/bin/rlcli", "env": os.environ | {"PYTHONPATH": "site"}}
+    listed = {(each["group"], each["option"]) for each in rlcli("list", **installed)}
+    assert listed >= {(group, option) for group in GROUPS for option in options(group)}
+    (result,) = rlcli("train", "env.layout=dyna", **installed)
+    assert result["return_mean"] == pytest.approx(0.48)
