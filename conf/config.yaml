@@ -24,6 +24,8 @@ eval:
 
 sweep:
   trials: ${tuned:100}
+  seconds: null
+  stop_early: false
   seeds: ${tuned:3}
   race_seeds: ${tuned:12}
   finalists: ${tuned:4}

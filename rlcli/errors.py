@@ -12,6 +12,12 @@ class RunError(RuntimeError):
     """Work started and could not be finished. Exit status 1."""
 
 
+def describe(error: Exception) -> str:
+    """An error in one phrase. Those not raised on purpose keep their type's name."""
+    on_purpose = isinstance(error, InputError | RunError)
+    return str(error) if on_purpose else f"{type(error).__name__}: {error}"
+
+
 def nearest_spelling(word: str, valid: Iterable[str]) -> str:
     """A sentence that offers what `word` was probably meant to be, or nothing."""
     names = list(valid)

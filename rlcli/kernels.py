@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -40,7 +42,20 @@ def kernel(function: Function) -> Function:
         digest.update(reached.__qualname__.encode() + _source(reached.__code__.co_filename))
     digest.update(_source(__file__))
     function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        compiled._cache = _DiskCache(function)
+    return cast(Function, compiled)
+
+
+class _DiskCache(FunctionCache):  # type: ignore[misc]
+    """What `cache=True` gives, except that a hit does not import all of Numba's compiler and
+    SciPy's linear algebra, which would be a third of a short run."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def _reachable(function: FunctionType, seen: dict[FunctionType, None]) -> dict[FunctionType, None]:

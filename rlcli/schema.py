@@ -25,6 +25,8 @@ class Key:
     most: float | None = None
     load: Callable[[str], str] | None = None
     """For a key that may name a file: turns the name into a value that needs no file."""
+    is_private: bool = False
+    """Never saved with a run or taken from a `--config` file, which may be a stranger's."""
     kind: Any = None
     optional: bool = False
 

@@ -9,7 +9,8 @@ from gymnasium import spaces
 from rlcli.config.request import Request
 from rlcli.envs.game import Dynamics, Game
 from rlcli.kernels import rule
-from rlcli.runner.blocks import Entry, start_learner, train_block
+from rlcli.runner.entries import Entry, Wanted
+from rlcli.runner.training import start_learner, train_block
 
 
 def experiment(overrides="", game=None):
@@ -28,7 +29,9 @@ def run_to_the_limit(learner):
 
 
 def train_together(*experiments):
-    return train_block([Entry(each, each.run.seed) for each in experiments], True, lambda _: None)
+    return train_block(
+        [Entry(each, each.run.seed) for each in experiments], Wanted.RUN, lambda _: None
+    )
 
 
 def same_weights(first, second):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from support import Counter, experiment, learner_for, run_to_the_limit, train_together
+from support import Counter, experiment, learner_for, run_to_the_limit, same_weights, train_together
 from torch.nn import functional
 
 from rlcli.agents.dqn.network import Network
@@ -181,6 +181,23 @@ def test_members_keep_their_own_settings_in_a_block():
         assert outcome.metrics[-1].exploration == each.policy.epsilon
         for name, part in alone.weights.items():
             np.testing.assert_allclose(outcome.weights[name], part, atol=1e-5)
+
+
+def test_stopping_one_member_leaves_the_others_to_train_on():
+    made = [
+        experiment(f"{SMALL} limit=1280 seed={seed} agent.gamma=0.{seed + 5}") for seed in range(3)
+    ]
+    whole, cut = run_to_the_limit(learner_for(*made)), learner_for(*made)
+    while cut.members["steps"][0] < 640:
+        cut.advance(640)
+    stopped_at, cut.members["limit"][0] = cut.weights(0), 640
+    run_to_the_limit(cut)
+    assert cut.members["steps"].tolist() == [640, 1280, 1280]
+    assert len(cut.population.weights) == 2
+    assert same_weights(cut.weights(0), stopped_at)
+    for member in (1, 2):
+        for name, part in whole.weights(member).items():
+            np.testing.assert_allclose(cut.weights(member)[name], part, atol=1e-5)
 
 
 def test_one_member_diverging_leaves_the_others_as_they_were():

@@ -45,7 +45,8 @@ def test_every_policy_learns(env, agent):
 def test_every_optimizer_finds_a_good_policy(optimizer):
     (result,) = rlcli("sweep", f"optimizer={optimizer}", "sweep.trials=40", "sweep.race_seeds=20")
     trials = list(csv.DictReader(Path(result["dir"], "trials.csv").read_text().splitlines()))
-    assert (result["trials"], len(trials), result["failed"]) == (40, 40, 0)
+    count = 36 if optimizer == "grid" else 40
+    assert (result["trials"], len(trials), result["failed"]) == (count, count, 0)
     assert result["test"]["score"] > 0.95
 
 

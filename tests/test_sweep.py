@@ -3,17 +3,14 @@ import math
 from pathlib import Path
 
 import numpy as np
+import optuna
 import pytest
-from support import experiment
 
 import rlcli
 from rlcli.config.ranges import Choices, Interval
 from rlcli.config.request import Request
-from rlcli.runner.blocks import Outcome
-from rlcli.runner.evaluation import Score
-from rlcli.runner.yardstick import Yardstick
+from rlcli.runner.watcher import Watcher
 from rlcli.search.minimise import Trial
-from rlcli.search.objectives import Baseline, Regret
 from rlcli.search.race import race
 from rlcli.search.study import Study
 
@@ -29,26 +26,6 @@ def trials_in(folder):
 
 def space(overrides):
     return Study(Request(overrides).variants[0]).space.ranges
-
-
-def regret_cost(returns, noise=0.01, limit=1000, optimal=1.0):
-    outcomes = [Outcome(0, score=Score(mean, noise, {})) for mean in returns]
-    baseline = Baseline(Yardstick(optimal, -9.0, True), 1000)
-    made = experiment(f"env.layout=four_by_three limit={limit}")
-    return Regret(price=0.05, resolution=1e-4).cost(made, outcomes, baseline)
-
-
-def test_regret_by_hand():
-    assert regret_cost([0.9, 0.7]) == pytest.approx(math.log(0.2))
-    assert regret_cost([0.9, 0.7], limit=4000) == pytest.approx(math.log(0.2) + 0.1)
-    assert regret_cost([0.999, 1.02]) == pytest.approx(math.log(0.01))
-    assert regret_cost([1.0], noise=0) == pytest.approx(math.log(0.001))
-    assert regret_cost([0.34], optimal=None) == pytest.approx(math.log(0.84 - 0.34))
-
-
-def test_less_training_never_pays_for_a_clearly_worse_policy():
-    assert regret_cost([1.0], limit=30) < regret_cost([1.0], limit=2000)
-    assert regret_cost([0.98], limit=30) > regret_cost([1.0], limit=2000)
 
 
 def test_the_default_space_follows_the_policy_and_plain_values_pin():
@@ -85,10 +62,11 @@ def raced(true_costs, budget):
     had = dict.fromkeys(range(len(trials)), 0)
 
     def extend(runners):
-        had.update({trial.number: seeds for trial, seeds in runners})
-        return [true_costs[trial.number](seeds) for trial, seeds in runners]
+        assert all(seeds.start == 100 + had[trial.number] for trial, seeds in runners)
+        had.update({trial.number: seeds.stop - 100 for trial, seeds in runners})
+        return [true_costs[trial.number](had[trial.number]) for trial, _ in runners]
 
-    return race(trials, 5, 40, budget, extend), had
+    return race(trials, range(100, 140), 5, budget, extend), had
 
 
 def test_the_race_sees_through_luck():
@@ -158,3 +136,117 @@ def test_a_sweep_in_which_every_trial_fails_exits_1(cli):
     done = cli("sweep", *DIVERGING.split(), "agent.alpha=1e30,1e31", "--out", "sweep")
     assert done.status == 1
     assert [row["status"] for row in trials_in("sweep")] == ["failed", "failed"]
+
+
+FUSSY = """
+from dataclasses import dataclass
+from rlcli.agents.tabular import Tabular
+from rlcli.search.objectives.final import FinalReturn
+
+@dataclass(frozen=True)
+class FussyAgent(Tabular):
+    def check(self, game):
+        if self.alpha == 0.2 and self.gamma == 0.7:
+            raise ValueError("when built")
+
+    def learner(self, *arguments):
+        if self.alpha == 0.3:
+            raise OSError("when trained")
+        return super().learner(*arguments)
+
+@dataclass(frozen=True)
+class FussyObjective(FinalReturn):
+    def measure_seed(self, experiment, outcome, baseline):
+        return {0.4: float("nan"), 0.5: float("-inf")}.get(experiment.agent.alpha, 1.0)
+"""
+
+
+def test_whatever_goes_wrong_in_a_trial_fails_that_trial_alone():
+    files = {
+        "fussy.py": FUSSY,
+        "agent/fussy.yaml": "defaults: [tabular]\n_target_: fussy.FussyAgent",
+        "objective/fussy.yaml": "_target_: fussy.FussyObjective",
+    }
+    for name, text in files.items():
+        Path("mine", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("mine", name).write_text(text)
+    space = "agent.alpha=0.1,0.2,0.3,0.4,0.5 agent.gamma=0.7,0.8,0.9 limit=100"
+    overrides = f"{SMALL} agent=fussy objective=fussy optimizer=grid {space}"
+    (result,) = rlcli.sweep(overrides, config_dir="mine", out="sweep")
+    causes = {r["agent.alpha"]: r["cause"] for r in trials_in("sweep") if r["agent.gamma"] == "0.7"}
+    assert causes == {
+        "0.1": "",
+        "0.2": "ValueError: when built",
+        "0.3": "seed 0: OSError: when trained",
+        "0.4": "the cost is nan",
+        "0.5": "the cost is -inf",
+    }
+    assert (result["failed"], result["tuning_cost"]) == (10, 1)
+
+
+def test_the_journal_is_an_optuna_study_of_the_same_trials():
+    rlcli.sweep(f"{DIVERGING} agent.alpha=1e30,0.001 agent.hidden=[4],[4,4]", out="choices")
+    rlcli.sweep(f"{SMALL} optimizer=sa", out="intervals")
+    for folder in ("choices", "intervals"):
+        backend = optuna.storages.journal.JournalFileBackend(f"{folder}/optuna.log")
+        study = optuna.load_study(study_name=None, storage=optuna.storages.JournalStorage(backend))
+        for trial, row in zip(study.trials, trials_in(folder), strict=True):
+            assert {key: str(value) for key, value in trial.params.items()}.items() <= row.items()
+            assert trial.value == (float(row["cost"]) if row["status"] == "complete" else None)
+    assert {row["accepted"] for row in trials_in("intervals")} == {"", "True", "False"}
+    assert all(row["temperature"] for row in trials_in("intervals"))
+
+
+def test_the_trade_off_is_the_best_return_within_each_limit():
+    (result,) = rlcli.sweep(f"{SMALL} limit=tag(log,interval(10,10000))", out="sweep")
+    front = result["trade_off"]
+    assert len(front) > 2
+    for row in trials_in("sweep"):
+        within = [each["return_mean"] for each in front if each["limit"] <= int(row["limit"])]
+        assert within[-1] == max(within) >= float(row["return_mean"])
+
+
+def test_a_time_budget_stands_in_for_a_count(monkeypatch):
+    class Clock(Watcher):
+        now = 0
+
+        def advance(self, amount):
+            Clock.now += 0.001
+
+    monkeypatch.setattr("time.monotonic", lambda: Clock.now)
+    overrides = SMALL.replace("sweep.trials=30", "limit=50 workers=1 optimizer=sa")
+    short, long = (
+        rlcli.sweep(f"{overrides} sweep.seconds={s}", watcher=Clock())[0] for s in (1, 4)
+    )
+    assert 3 * short["trials"] < long["trials"] > 500
+    assert float(trials_in(long["dir"])[-1]["temperature"]) == pytest.approx(0.1448, rel=0.05)
+    (capped,) = rlcli.sweep(f"{overrides} sweep.seconds=4 sweep.trials=7", watcher=Clock())
+    assert capped["trials"] == 7
+
+
+def test_hopeless_trials_stop_early_and_cannot_win():
+    overrides = (
+        "agent=dqn device=cpu env.layout=four_by_three limit=6000 agent.batch_size=32 "
+        "agent.alpha=tag(log,interval(1e-9,0.01)) optimizer=random optimizer.batch=8 "
+        "sweep.trials=24 sweep.seeds=1 sweep.race_seeds=0 sweep.test_seeds=1 workers=1"
+    )
+    (result,) = rlcli.sweep(f"{overrides} sweep.stop_early=true", out="sweep")
+    stopped = [row for row in trials_in("sweep") if row["status"] == "stopped"]
+    assert len(stopped) == result["stopped"] > 4
+    assert all(int(row["trial"]) >= 8 and int(row["steps"]) < 5000 for row in stopped)
+    assert result["test"]["regret"] == pytest.approx(0)
+    assert rlcli.sweep(overrides)[0]["stopped"] == 0
+
+
+def test_an_interrupted_sweep_keeps_its_finished_trials():
+    class Impatient(Watcher):
+        done = 0
+
+        def advance(self, amount):
+            self.done += amount
+            if self.done > 18:
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        rlcli.sweep(f"{SMALL} optimizer=random", out="sweep", watcher=Impatient())
+    assert len(trials_in("sweep")) == 16

@@ -24,7 +24,7 @@ tuned:
     eval:
       episodes: = 1000 if slippery else 20
       curve_episodes: = 20 if slippery else 1
-    sweep: {trials: 500, seeds: 5, race_seeds: 160, finalists: 8, test_seeds: 40}
+    sweep: {trials: 500, seeds: 5, race_seeds: 160, finalists: 6, test_seeds: 40}
   dqn:
     limit: = max(150000, 75 * floor ** 1.75) * (1.5 if slippery else 1)
     agent:
@@ -46,4 +46,4 @@ tuned:
     eval:
       episodes: = 1000 if slippery else 20
       curve_episodes: = 20 if slippery else 1
-    sweep: {trials: 32, seeds: 2, race_seeds: 4, finalists: 2, test_seeds: 8}
+    sweep: {trials: 32, seeds: 2, race_seeds: 16, finalists: 2, test_seeds: 8}

@@ -33,7 +33,7 @@ class Learner(Protocol):
     """A block of members in training, on one game and with one kind of policy."""
 
     members: Array
-    """One `MEMBER` record for each."""
+    """One `MEMBER` record for each. Lowering a limit between calls stops that member there."""
 
     def advance(self, until: int) -> None:
         """Train towards `until` steps each, but no member past its limit, and return within a

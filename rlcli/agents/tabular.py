@@ -107,7 +107,7 @@ def _learning_kernel(dynamics: Dynamics, choose: Choose, width: int) -> Callable
         rules: Rules,
         horizon: int,
         members: Array,
-        table: Array,
+        q: Array,
         states: Array,
         episodes: Array,
         actions: Array,
@@ -115,7 +115,7 @@ def _learning_kernel(dynamics: Dynamics, choose: Choose, width: int) -> Callable
         until: int,
     ) -> None:
         member, state, episode = members[0], states[0], episodes[0]
-        q = table.reshape((len(table), width))  # a width known when compiling unrolls the loops
+        assert q.shape[1] == width  # which also lets the compiler unroll the loops over actions
         key, gamma, first = member.key, member.gamma, member.steps
         if first == 0:
             reset(rules, state, draw_for(key, -1, RESTART))

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import rlcli
-from rlcli.errors import InputError, RunError
+from rlcli.errors import InputError, RunError, describe
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
@@ -224,14 +224,10 @@ def _handled(debug: bool) -> Iterator[None]:
 
         if isinstance(error, KeyboardInterrupt):
             message, status = "Interrupted.", INTERRUPTED
-        elif isinstance(error, InputError | RunError):
-            message, status = (
-                f"Error: {error}",
-                BAD_INPUT if isinstance(error, InputError) else FAILED,
-            )
         else:
-            message = f"Error: {type(error).__name__}: {error} (--debug shows the traceback)"
-            status = FAILED
+            hint = "" if isinstance(error, InputError | RunError) else " (--debug shows where)"
+            message = f"Error: {describe(error)}{hint}"
+            status = BAD_INPUT if isinstance(error, InputError) else FAILED
         typer.echo(printable(message), err=True)
         raise typer.Exit(status) from None
 

@@ -1,5 +1,6 @@
 """The closing tables."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -88,8 +89,11 @@ def show_sweeps(results: list[Result]) -> None:
         if result["failed"]:
             message = f"{counted(result['failed'], 'trial')} failed: {result['first_failure']}"
             out.print(printable(message), style="red")
+        if result["stopped"]:
+            out.print(f"{counted(result['stopped'], 'trial')} stopped early.", style="dim")
         if result["best"]:
             _show_winner(out, result)
+            _show_trade_off(out, result["trade_off"] or [], result["test"]["optimal_return"])
         _show_folder(out, result["dir"])
 
 
@@ -115,6 +119,21 @@ def _show_winner(out: Console, result: Result) -> None:
     winner, untuned = result["test_cost"], result["default_test_cost"]
     if untuned is not None and (winner is None or winner >= untuned):
         out.print("The winner did not beat the defaults on held-out seeds.", style="yellow")
+
+
+def _show_trade_off(out: Console, front: list[Result], optimal: float | None) -> None:
+    """The best trial within each doubling of the steps."""
+    shown = {int(math.log2(each["limit"] / front[0]["limit"])): each for each in front}
+    if len(shown) < 2:
+        return
+    out.print("\nWhat more steps buy (the best trials, on tuning seeds, so with their luck):")
+    rows = table("limit", "return", "regret", "trial", numbers_from=0)
+    for each in shown.values():
+        regret = None if optimal is None else optimal - each["return_mean"]
+        rows.add_row(
+            f"{each['limit']:,}", figure(each["return_mean"]), figure(regret), str(each["trial"])
+        )
+    out.print(rows)
 
 
 def show_solutions(results: list[Result]) -> None:

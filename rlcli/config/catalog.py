@@ -10,13 +10,15 @@ from typing import Any
 
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_repository import CachingConfigRepository
 from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+from hydra._internal.defaults_list import create_defaults_list
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
-from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from rlcli.config.overrides import override_parser
 from rlcli.config.sweep_settings import SweepSettings
 from rlcli.errors import InputError, nearest_spelling
 from rlcli.runner.experiment import Evaluation, Run
@@ -79,7 +81,6 @@ class Catalog:
         self.config_dir = config_dir
         Plugins.instance()  # registers the file:// and pkg:// sources
         path = ConfigSearchPathImpl()
-        path.append("hydra", "pkg://hydra.conf")
         if config_dir:
             if not config_dir.is_dir():
                 raise InputError(f"--config-dir: there is no folder {config_dir}.")
@@ -94,6 +95,7 @@ class Catalog:
         path.append("main", "pkg://rlcli.conf")
         path.append("schema", "structured://")
         self._loader = ConfigLoaderImpl(path)
+        self._repository = CachingConfigRepository(self._loader.repository)
         self._composed: dict[frozenset[tuple[str, str]], Defaults] = {}
 
     def options(self, group: str) -> list[str]:
@@ -121,9 +123,15 @@ class Catalog:
 
     def _compose(self, choices: Mapping[str, str]) -> Defaults:
         overrides = [f"{group}='{option}'" for group, option in choices.items()]
-        composed = self._loader.load_configuration("config", overrides, RunMode.RUN, False)
+        # `load_configuration` would also compose Hydra's own logging and launcher settings, which
+        # nothing here uses and which take most of its time.
+        parsed = override_parser().parse_overrides(overrides)
+        listed = create_defaults_list(self._repository, "config", parsed, False, False)
+        composed = self._loader._compose_config_from_defaults_list(
+            listed.defaults, self._repository
+        )
         tree: Any = OmegaConf.to_container(composed)
-        chosen = tree.pop("hydra")["runtime"]["choices"]
+        chosen = listed.overrides.known_choices
         values = dict(flatten(tree))
         names = {group: values.pop(f"{group}.name", chosen[group]) for group in GROUPS[:-1]}
         classes = {

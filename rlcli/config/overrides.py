@@ -81,7 +81,7 @@ def _refuse_comma_in_number(name: str, key: Key, text: str, grid: Choices) -> No
 
 
 @cache
-def _parser() -> OverridesParser:
+def override_parser() -> OverridesParser:
     return OverridesParser.create()
 
 
@@ -89,7 +89,7 @@ def _parse(name: str, text: str) -> Any:
     if _WORD_OR_NUMBER.fullmatch(text):
         return None if text.lower() == "null" else text
     try:
-        return _plain(name, _parser().parse_override(f"key={text}").value())
+        return _plain(name, override_parser().parse_override(f"key={text}").value())
     except (HydraException, TypeError, ValueError, ArithmeticError) as error:
         reason = str(error).splitlines()[0] if str(error) else type(error).__name__
         if isinstance(error, InputError):

@@ -13,6 +13,10 @@ SCALES = ("linear", "log", "logit")
 class Choices:
     values: tuple[Any, ...]
 
+    @property
+    def size(self) -> float:
+        return len(self.values)
+
     def at(self, position: float) -> Any:
         """The value at a position from 0 to 1."""
         return self.values[min(int(position * len(self.values)), len(self.values) - 1)]
@@ -46,6 +50,10 @@ class Interval:
             raise InputError(f"{key}: a log scale must start above 0, not at {self.low:g}.")
         if self.scale == "logit" and not 0 < self.low < self.high < 1:
             raise InputError(f"{key}: a logit scale must lie strictly between 0 and 1.")
+
+    @property
+    def size(self) -> float:
+        return self.high - self.low + 1 if self.integer else math.inf
 
     def at(self, position: float) -> float:
         # Each whole number gets the stretch around it, so the two ends are as likely as the rest.

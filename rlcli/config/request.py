@@ -104,6 +104,11 @@ class Request:
             {k: v for k, v in part.items() if k in keys and k.partition(".")[0] not in replaced}
             for part in (self._file.values, self._file.space)
         )
+        for name in [*saved, *space]:
+            if keys[name].is_private:
+                raise InputError(
+                    f"{self._file.path}: {name} can be given only on the command line."
+                )
         saved = {name: self._located(keys[name], value) for name, value in saved.items()}
         typed = {k: read_value(k, keys[k], text) for k, text in self.typed.items() if k in keys}
         return Variant(defaults, label, saved, defaults.space | space, typed)

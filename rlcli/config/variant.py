@@ -55,13 +55,14 @@ class Variant:
         values, game = self._values_at(point), self.game(point)
         names = game.facts() | {"max_steps": game.horizon}
         run = self._build("", Run, values, names)
-        device = _real_device(run.device, cast(type[Agent], self.defaults.classes["agent"]))
+        launcher = self._build("launcher", Launcher, values, names)
+        agent_kind = cast(type[Agent], self.defaults.classes["agent"])
+        device = _real_device(run.device, agent_kind, launcher)
         names |= {"limit": run.limit, "cuda": device == "cuda"}
         agent = self._build("agent", Agent, values, names)
         agent.check(game)
         policy = self._build("policy", Policy, values, names)
         evaluation = self._build("eval", Evaluation, values, names)
-        launcher = self._build("launcher", Launcher, values, names)
         sections = {"env": game, "agent": agent, "policy": policy, "": run}
         config = self.config_of(sections | {"eval": evaluation, "launcher": launcher})
         return Experiment(game, agent, policy, run, evaluation, launcher, device, config)
@@ -86,7 +87,11 @@ class Variant:
         """Sections as `config.yaml` has them."""
         config: dict[str, Any] = {}
         for section, settings in sections.items():
-            values = {name: getattr(settings, name) for name in keys_of(type(settings))}
+            values = {
+                name: getattr(settings, name)
+                for name, key in keys_of(type(settings)).items()
+                if not key.is_private
+            }
             if section in self.defaults.names:
                 values = {"name": self.defaults.names[section]} | values
             config |= {section: values} if section else values
@@ -180,7 +185,9 @@ def names_in(experiment: Experiment) -> dict[str, Any]:
     return own | experiment.game.facts() | {"limit": experiment.run.limit}
 
 
-def _real_device(asked: str, agent: type[Agent]) -> str:
+def _real_device(asked: str, agent: type[Agent], launcher: Launcher) -> str:
+    if launcher.is_remote:  # this machine's GPU, or lack of one, says nothing about a cluster
+        return "cuda" if agent.uses_device and asked == "cuda" else "cpu"
     if asked == "cuda" and not _has_cuda():
         raise InputError(
             "device=cuda, but PyTorch finds no GPU here. Use device=cpu or device=auto."

@@ -55,7 +55,7 @@ def _describe_keys(defaults: Defaults, variant: Variant, shown: list[str]) -> li
         described.append(
             {
                 "key": key,
-                "default": (config[section] if section else config)[name],
+                "default": (config[section] if section else config).get(name, written),
                 "formula": written if is_formula(written) else None,
                 "meaning": defaults.keys[key].meaning,
                 "admits": defaults.keys[key].admits,

@@ -7,9 +7,10 @@ from rlcli.config.overrides import split_overrides
 from rlcli.config.request import Overrides, as_list
 from rlcli.errors import InputError
 from rlcli.jobs.load import saved_experiment, saved_request
-from rlcli.runner.blocks import Outcome, score_outcome
+from rlcli.runner.entries import Outcome
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.summary import summarise
+from rlcli.runner.training import score_outcome
 from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import yardstick_for
 from rlcli.runs.reader import SavedRun, open_runs

@@ -66,7 +66,7 @@ def saved_request(
     run: SavedRun, overrides: list[str], trust: bool, config_dir: str | Path | None = None
 ) -> Request:
     """A run's own config under these overrides."""
-    recorded = run.summary.get("config_dir")
+    recorded, overrides = run.summary.get("config_dir"), ["launcher=local", *overrides]
     try:
         return Request(overrides, run.config_file, config_dir or (recorded if trust else None))
     except InputError as error:

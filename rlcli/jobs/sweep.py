@@ -1,16 +1,18 @@
 """`rlcli sweep`: searches for settings, and reports the winner on held-out seeds."""
 
-import math
 import time
 from pathlib import Path
 from typing import Any
 
 from rlcli.config.request import Overrides, Request
 from rlcli.jobs.train import describe_aids
+from rlcli.runner.blocks import open_pool
 from rlcli.runner.summary import save_training, summarise
 from rlcli.runner.watcher import Watcher
 from rlcli.runs import writer
+from rlcli.search.judge import Judge
 from rlcli.search.minimise import Trial
+from rlcli.search.record import trade_off, write_trials
 from rlcli.search.study import Study, Tested
 
 
@@ -33,48 +35,57 @@ def sweep(
     studies = [Study(variant) for variant in request.variants]
     request.refuse_idle_keys([study.untuned for study in studies])
 
-    labels = [study.variant.label for study in studies]
-    folders = writer.claim_folders(out, f"sweep {studies[0].untuned.title}", labels)
-    results = []
-    for study, folder in zip(studies, folders, strict=True):
-        writer.write_config(folder / writer.CONFIG, study.config())
-        summary = _run(study, folder, watcher or Watcher())
-        writer.write_summary(folder, "sweep", summary | request.origin)
-        results.append({"dir": str(folder), **summary})
+    for study in studies:
+        study.check()
+
+    first, results = studies[0].untuned, []
+    with open_pool([study.untuned for study in studies]) as pool:
+        labels = [study.variant.label for study in studies]
+        folders = writer.claim_folders(out, f"sweep {first.title}", labels)
+        for study, folder in zip(studies, folders, strict=True):
+            writer.write_config(folder / writer.CONFIG, study.config())
+            summary = _run(study, study.judge(pool), folder, watcher or Watcher())
+            writer.write_summary(folder, "sweep", summary | request.origin)
+            results.append({"dir": str(folder), **summary})
     writer.write_grid_summary(folders, request.origin)
     return results
 
 
-def _run(study: Study, folder: Path, watcher: Watcher) -> dict[str, Any]:
+def _run(study: Study, judge: Judge, folder: Path, watcher: Watcher) -> dict[str, Any]:
     ranges = "; ".join(f"{key} {values}" for key, values in study.space.ranges.items())
     for line in filter(None, (f"Searching {ranges}", describe_aids(study.untuned))):
         watcher.say(line)
     began, tested, untuned = time.monotonic(), None, None
-    with study.untuned.launcher.open(study.untuned.run.workers) as pool:
-        trials = study.search(pool, watcher)
-        winner = study.race(pool, trials, watcher)
-        _write_trials(folder, trials)
-        if winner:
-            tested = study.test(pool, winner.point, "testing the winner", watcher)
-            writer.write_config(folder / writer.BEST, tested.experiment.config)
-            save_training(folder, tested.outcomes)
-            untuned = study.test(pool, {}, "testing the defaults", watcher)
+    trials: list[Trial] = []
+    try:
+        for trial in study.search(study.start_search(), judge, watcher):
+            trials.append(trial)
+        winner = study.race(judge, trials, watcher)
+    finally:  # an interrupted sweep keeps the trials that it has
+        write_trials(folder, study.space, trials)
+    if winner:
+        tested = study.test(judge, winner.point, "testing the winner", watcher)
+        writer.write_config(folder / writer.BEST, tested.experiment.config)
+        save_training(folder, tested.outcomes)
+        untuned = study.test(judge, {}, "testing the defaults", watcher)
     return {
         "label": study.variant.label,
         **study.variant.defaults.names,
         "trials": len(trials),
         "failed": sum(trial.failure is not None for trial in trials),
+        "stopped": sum(trial.status == "stopped" for trial in trials),
         "first_failure": next((trial.failure for trial in trials if trial.failure), None),
         "best": winner and winner.point,
         "best_trial": winner and winner.number,
         "default": {key: study.untuned.value(key) for key in study.space.ranges},
         "tuning_cost": winner and winner.cost,
-        "test_cost": tested and _finite(tested.cost),
-        "default_test_cost": untuned and _finite(untuned.cost),
+        "test_cost": tested and tested.cost,
+        "default_test_cost": untuned and untuned.cost,
         "tuning_seeds": list(study.tuning_seeds),
         "test_seeds": list(study.test_seeds),
         "test": _summary(study, tested),
         "default_test": _summary(study, untuned),
+        "trade_off": trade_off(trials) if "limit" in study.space.ranges else None,
         "seconds": time.monotonic() - began,
     }
 
@@ -83,25 +94,3 @@ def _summary(study: Study, tested: Tested | None) -> dict[str, Any] | None:
     if tested is None:
         return None
     return summarise(tested.experiment, tested.outcomes, study.baseline.yardstick)
-
-
-def _finite(cost: float) -> float | None:
-    return cost if math.isfinite(cost) else None
-
-
-def _write_trials(folder: Path, trials: list[Trial]) -> None:
-    rows = [
-        {
-            "trial": trial.number,
-            **{k: list(v) if isinstance(v, tuple) else v for k, v in trial.point.items()},
-            "cost": _finite(trial.cost),
-            "status": "failed" if trial.failure else "complete",
-            "cause": trial.failure,
-            **trial.figures,
-            **trial.notes,
-        }
-        for trial in trials
-    ]
-    columns = list({column: None for row in rows for column in row})
-    cells = ([row.get(column) for column in columns] for row in rows)
-    writer.write_table(folder / writer.TRIALS, columns, cells)

@@ -6,8 +6,8 @@ from typing import Any
 
 from rlcli.config.catalog import SWEEP_SECTIONS
 from rlcli.config.request import Overrides, Request
-from rlcli.errors import InputError
-from rlcli.runner.blocks import Entry, train_entries
+from rlcli.runner.blocks import open_pool, train_entries
+from rlcli.runner.entries import Entry, Wanted
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.memory import check_memory
 from rlcli.runner.summary import save_training, summarise
@@ -29,21 +29,17 @@ def train(
     request = Request(overrides, config, config_dir)
     request.refuse(SWEEP_SECTIONS, "is a key of rlcli sweep, not of rlcli train.")
     labels, experiments = zip(*request.grid(), strict=True)
-    first = experiments[0]
-    if len({(experiment.launcher, experiment.run.workers) for experiment in experiments}) > 1:
-        raise InputError("workers and launcher change no result, so they cannot make a grid.")
     check_memory(experiments)
 
-    folders = writer.claim_folders(out, first.title, labels)
-    for folder, experiment in zip(folders, experiments, strict=True):
-        writer.write_config(folder / writer.CONFIG, experiment.config)
-    for line in dict.fromkeys(filter(None, map(describe_aids, experiments))):
-        watcher.say(line)
-
-    entries = [Entry(experiment, seed) for experiment in experiments for seed in experiment.seeds]
-    watcher.begin("training", sum(entry.experiment.run.limit for entry in entries), "steps")
-    with first.launcher.open(first.run.workers) as pool:
-        trained = iter(train_entries(pool, entries, keep=True, report=watcher.advance))
+    with open_pool(experiments) as pool:
+        folders = writer.claim_folders(out, experiments[0].title, labels)
+        for folder, experiment in zip(folders, experiments, strict=True):
+            writer.write_config(folder / writer.CONFIG, experiment.config)
+        for line in dict.fromkeys(filter(None, map(describe_aids, experiments))):
+            watcher.say(line)
+        entries = [Entry(each, seed) for each in experiments for seed in each.seeds]
+        watcher.begin("training", sum(entry.experiment.run.limit for entry in entries), "steps")
+        trained = iter(train_entries(pool, entries, Wanted.RUN, watcher.advance))
 
     results = []
     for folder, label, experiment in zip(folders, labels, experiments, strict=True):

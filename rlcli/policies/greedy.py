@@ -17,12 +17,13 @@ def highest(q: Array) -> float:
 
 @rule
 def choose_greedy(q: Array, level: float, draw: float) -> int:
-    best = highest(q)
-    ties = choice = 0
+    best, choice = q[0], 0
+    for action in range(1, len(q)):
+        if q[action] > best:
+            best, choice = q[action], action
+    ties = 0
     for action in range(len(q)):
-        tied = q[action] == best
-        ties += tied
-        choice += action * tied
+        ties += q[action] == best
     if ties > 1:
         skip = int(draw * ties)
         for action in range(len(q)):

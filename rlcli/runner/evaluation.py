@@ -42,6 +42,10 @@ def evaluate(game: Game, q: QFunction, seed: int, episodes: int) -> Score:
     return Score(float(mean), noise, stats)
 
 
+def statistic_names(game: Game) -> list[str]:
+    return [*game.statistics(game.new_states(1)), "episode_steps"]
+
+
 def play(game: Game, q: QFunction, seed: int, episodes: int) -> Played:
     """An episode's chances depend on its seed and number alone, so policies meet the same luck."""
     played = Played(game.new_states(episodes), np.zeros(episodes), np.zeros(episodes, np.int64))
@@ -73,11 +77,11 @@ def compile_evaluation(game: Game) -> None:
 def _bound_kernel(game: Game, seed: int, played: Played) -> Callable[..., int]:
     key = stream_key(seed, Stream.EVALUATION)
     fixed = (game.rules, game.horizon, key, *played, *game.new_turn())
-    return partial(_play_kernel(game.dynamics), *fixed)
+    return partial(_play_kernel(game.dynamics, game.actions), *fixed)
 
 
 @cache
-def _play_kernel(dynamics: Dynamics) -> Callable[..., Any]:
+def _play_kernel(dynamics: Dynamics, width: int) -> Callable[..., Any]:
     reset, _, step, observe, row_of = dynamics
 
     @kernel
@@ -98,6 +102,7 @@ def _play_kernel(dynamics: Dynamics) -> Callable[..., Any]:
         """Play up to `stride` steps of each live episode, move those that go on to the front of
         `live`, and count them. Without room in `seen`, `q` is a table; with it, `q` has a row for
         each live episode, and their next observations are written there."""
+        assert q.shape[1] == width
         going_on, is_table = 0, len(seen) == 0
         for place in range(len(live)):
             episode = live[place]

@@ -4,12 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 from rlcli.agents.agent import Agent, Member
 from rlcli.envs.game import Game
 from rlcli.policies.policy import Policy
 from rlcli.schema import Key, Settings
+
+if TYPE_CHECKING:
+    from rlcli.runner.entries import Entry, Outcome, Wanted
 
 MOST_MEMBERS = 100_000
 
@@ -43,7 +46,9 @@ Report = Callable[[int], None]
 
 
 class Pool(Protocol):
-    def run(self, blocks: list[list[Any]], keep: bool, report: Report) -> list[list[Any]]:
+    def run(
+        self, blocks: list[list["Entry"]], wanted: "Wanted", report: Report
+    ) -> list[list["Outcome"]]:
         """`train_block` for each block."""
 
 
@@ -51,8 +56,14 @@ class Pool(Protocol):
 class Launcher(Settings, ABC):
     """Where blocks run."""
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether blocks run on other machines than this one."""
+        return False
+
     @abstractmethod
-    def open(self, workers: int | None) -> AbstractContextManager[Pool]: ...
+    def open(self, workers: int | None, needs_gpu: bool) -> AbstractContextManager[Pool]:
+        """Raises `InputError` if the work could not run there."""
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from typing import Any
 import loky
 
 from rlcli.errors import RunError
-from rlcli.runner.blocks import Entry, Outcome, start_learner, train_block
+from rlcli.runner.entries import Entry, Outcome, Wanted
 from rlcli.runner.experiment import Launcher, Pool, Report
+from rlcli.runner.training import start_learner, train_block
 
 POLL_SECONDS = 0.1
 
@@ -23,7 +24,7 @@ POLL_SECONDS = 0.1
 class Local(Launcher):
     """This machine's cores: threads for tables, processes for networks."""
 
-    def open(self, workers: int | None) -> AbstractContextManager[Pool]:
+    def open(self, workers: int | None, needs_gpu: bool) -> AbstractContextManager[Pool]:
         return closing(LocalPool(granted_workers(workers)))
 
 
@@ -43,14 +44,14 @@ class LocalPool:
         self._started = 0
         self._reports: Any = None
 
-    def run(self, blocks: list[list[Entry]], keep: bool, report: Report) -> list[list[Outcome]]:
+    def run(self, blocks: list[list[Entry]], wanted: Wanted, report: Report) -> list[list[Outcome]]:
         experiments = [block[0].experiment for block in blocks]
         # One GPU is busy enough with one block, so CUDA blocks take turns in this process.
         if min(self._workers, len(blocks)) <= 1 or any(e.device != "cpu" for e in experiments):
-            return [train_block(block, keep, report) for block in blocks]
+            return [train_block(block, wanted, report) for block in blocks]
         if any(experiment.agent.uses_device for experiment in experiments):
-            return self._in_processes(blocks, keep, report)
-        return self._in_threads(blocks, keep, report)
+            return self._in_processes(blocks, wanted, report)
+        return self._in_threads(blocks, wanted, report)
 
     def close(self) -> None:
         self._closing.set()
@@ -62,18 +63,18 @@ class LocalPool:
             self._processes.shutdown(kill_workers=True)
 
     def _in_threads(
-        self, blocks: list[list[Entry]], keep: bool, report: Report
+        self, blocks: list[list[Entry]], wanted: Wanted, report: Report
     ) -> list[list[Outcome]]:
         def report_or_stop(steps: int) -> None:
             if self._closing.is_set():
-                raise RunError("Training was stopped.")
+                raise KeyboardInterrupt
             report(steps)
 
-        futures = [self._threads.submit(train_block, b, keep, report_or_stop) for b in blocks]
+        futures = [self._threads.submit(train_block, b, wanted, report_or_stop) for b in blocks]
         return list(_results(futures, lambda: None))
 
     def _in_processes(
-        self, blocks: list[list[Entry]], keep: bool, report: Report
+        self, blocks: list[list[Entry]], wanted: Wanted, report: Report
     ) -> list[list[Outcome]]:
         if self._started < min(self._workers, len(blocks)):
             self._stop_processes()
@@ -91,7 +92,7 @@ class LocalPool:
                 report(self._reports.get())
 
         try:
-            futures = [self._processes.submit(_train_in_worker, block, keep) for block in blocks]
+            futures = [self._processes.submit(_train_in_worker, block, wanted) for block in blocks]
             return list(_results(futures, relay))
         except BrokenExecutor as error:
             raise RunError(
@@ -125,5 +126,5 @@ def _join_parent(reports: Any, parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _train_in_worker(block: list[Entry], keep: bool) -> list[Outcome]:
-    return train_block(block, keep, _to_parent.put)
+def _train_in_worker(block: list[Entry], wanted: Wanted) -> list[Outcome]:
+    return train_block(block, wanted, _to_parent.put)

@@ -18,6 +18,8 @@ def check_memory(experiments: Sequence[Experiment]) -> None:
         agent, game, run = experiment.agent, experiment.game, experiment.run
         kept += 8 * run.seeds * sum(map(math.prod, agent.weight_shapes(game).values()))
         each = agent.training_bytes(game, run.limit)
+        if experiment.launcher.is_remote:
+            continue
         if experiment.device == "cuda":
             import torch
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rlcli.runner.blocks import Metrics, Outcome
+from rlcli.runner.entries import Metrics, Outcome
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.yardstick import Yardstick
 from rlcli.runs import writer

@@ -22,6 +22,7 @@ from rlcli.kernels import Array
 FORMAT_VERSION = 1
 CONFIG, SUMMARY, METRICS = "config.yaml", "summary.json", "metrics.csv"
 CHECKPOINT, TRIALS, BEST = "checkpoint.safetensors", "trials.csv", "best.yaml"
+JOURNAL = "optuna.log"
 _CLAIM = ".rlcli"
 _PACKAGES = ("rlcli", "numpy", "numba", "gymnasium", "torch")
 
@@ -116,6 +117,11 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]
         table = csv.writer(file, lineterminator="\n")
         table.writerow(columns)
         table.writerows(rows)
+
+
+def write_json_lines(path: Path, lines: Iterable[Any]) -> None:
+    with _replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(json.dumps(line) + "\n" for line in lines)
 
 
 def write_checkpoint(folder: Path, weights: Mapping[int, Mapping[str, Array]]) -> None:

@@ -1,14 +1,17 @@
 """The ask-and-tell loop, for any cost function."""
 
-from collections.abc import Callable, Sequence
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from rlcli.errors import RunError
 from rlcli.search.optimizers.optimizer import Notes, Search
 from rlcli.search.space import Point, Space
 
-PATIENCE = 2_000
+PATIENCE = 1_000
 """After this many proposals in a row that are all known, the search has nothing more to offer."""
 
 
@@ -18,34 +21,53 @@ class Trial:
 
     number: int
     point: Point
-    cost: float = np.inf
+    cost: float = math.inf
     failure: str | None = None
+    stopped: bool = False
     figures: dict[str, float | None] = field(default_factory=dict)
     notes: Notes = field(default_factory=dict)
 
+    @property
+    def status(self) -> str:
+        return "failed" if self.failure else "stopped" if self.stopped else "complete"
+
 
 def minimise(
-    search: Search, space: Space, budget: int, run: Callable[[Sequence[Trial]], None]
-) -> list[Trial]:
-    """`run` fills in new trials. A point that is proposed again gets its cost back for nothing."""
+    search: Search,
+    space: Space,
+    run: Callable[[Sequence[Trial]], None],
+    trials: int,
+    seconds: float | None = None,
+) -> Iterator[Trial]:
+    """Each finished trial, until either budget is spent. `run` fills in a batch of new ones; a
+    point that is proposed again gets its cost back for nothing."""
     known: dict[tuple[object, ...], Trial] = {}
-    repeats = 0
-    while len(known) < budget and repeats < PATIENCE:
+    began, repeats, budget = time.monotonic(), 0, min(trials, space.size)
+
+    def progress() -> float:
+        by_clock = (time.monotonic() - began) / seconds if seconds and known else 0
+        return max(len(known) / budget, by_clock)
+
+    while (spent := progress()) < 1 and repeats < PATIENCE:
+        positions = np.asarray(search.ask(spent), float)
+        if not len(positions):
+            return
+        if positions.shape[1:] != (len(space.ranges),) or not (abs(positions - 0.5) <= 0.5).all():
+            raise RunError("The optimizer proposed something other than points in the unit cube.")
         first_new, batch = len(known), []
-        positions = search.ask(len(known) / budget)
-        for position in positions:
-            point = space.point(position)
+        for point in map(space.point, positions.tolist()):
             key = tuple(point.values())
             if key not in known and len(known) == budget:
                 break
             batch.append(known.setdefault(key, Trial(len(known), point)))
-        new = {trial.number: trial for trial in batch if trial.number >= first_new}
+        new = list({trial.number: trial for trial in batch if trial.number >= first_new}.values())
         repeats = 0 if new else repeats + len(batch)
         if new:
-            run(list(new.values()))
-        if len(batch) == len(positions):
-            notes = search.tell(np.array([trial.cost for trial in batch]))
-            for trial, note in zip(batch, notes, strict=True):
-                if new.pop(trial.number, None):
-                    trial.notes = note
-    return list(known.values())
+            run(new)
+        # Points beyond the budget are not trained, and the search ends with this batch.
+        untried = [math.inf] * (len(positions) - len(batch))
+        notes = search.tell(np.array([trial.cost for trial in batch] + untried))
+        for trial, note in zip(batch, notes, strict=False):
+            if trial.number >= first_new and not trial.notes:
+                trial.notes = note
+        yield from new

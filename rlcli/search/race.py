@@ -10,21 +10,22 @@ from rlcli.search.minimise import Trial
 TOGETHER = 2
 """Trials that get more seeds at a time."""
 
-Extend = Callable[[Sequence[tuple[Trial, int]]], Sequence[float]]
-"""Brings each trial up to so many further seeds, and gives its cost on all the seeds it has had."""
+Extend = Callable[[Sequence[tuple[Trial, range]]], Sequence[float]]
+"""Runs each trial on more seeds, and gives its cost on all the seeds it has had."""
 
 
 def race(
-    trials: Sequence[Trial], first: int, full: int, budget: int, extend: Extend
+    trials: Sequence[Trial], further: range, first: int, budget: int, extend: Extend
 ) -> Trial | None:
-    """Double the further seeds of whichever trials lead, from `first`, until a leader has `full`.
+    """Double the further seeds of whichever trials lead, from `first`, until a leader has all.
 
     No trial is ever struck off: when a bold setting meets the seed that breaks it, the next one
     comes forward. After `budget` runs, the best of those with the most seeds is taken to the end.
     """
-    field = [(trial.cost, trial.number, 0) for trial in trials if not trial.failure]
+    field = [(trial.cost, trial.number, 0) for trial in trials if trial.status == "complete"]
     numbered = {trial.number: trial for trial in trials}
     heapq.heapify(field)
+    full = len(further)
     while len(field) > 1 and field[0][2] < full:
         if budget > 0:
             leaders = [heapq.heappop(field) for _ in range(TOGETHER)]
@@ -40,9 +41,11 @@ def race(
             if seeds == full:
                 heapq.heappush(field, (cost, number, seeds))
             else:
-                runners.append((numbered[number], min(max(2 * seeds, first), full)))
-                budget -= runners[-1][1] - seeds
-        for (trial, seeds), cost in zip(runners, extend(runners), strict=True):
+                more = further[seeds : max(2 * seeds, first)]
+                runners.append((numbered[number], more))
+                budget -= len(more)
+        for (trial, more), cost in zip(runners, extend(runners), strict=True):
+            seeds = more.stop - further.start
             trial.figures |= {"race_seeds": seeds, "race_cost": cost if cost < math.inf else None}
             if cost < math.inf:
                 heapq.heappush(field, (cost, trial.number, seeds))

@@ -1,5 +1,6 @@
 """The keys that a sweep searches, as a map from the unit cube."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ from rlcli.config.ranges import Choices, Range
 from rlcli.config.variant import Variant, names_in
 from rlcli.errors import InputError
 from rlcli.runner.experiment import Experiment
+from rlcli.search.optimizers.optimizer import Cube
 
 Point = dict[str, Any]
 _SEARCHABLE = ("agent.", "policy.", "limit", "env.observation")
@@ -16,6 +18,15 @@ _SEARCHABLE = ("agent.", "policy.", "limit", "env.observation")
 @dataclass(frozen=True)
 class Space:
     ranges: dict[str, Range]
+
+    @property
+    def size(self) -> float:
+        """How many distinct points there are."""
+        return math.prod(values.size for values in self.ranges.values())
+
+    def cube(self, trials: int) -> Cube:
+        counts = (len(v.values) if isinstance(v, Choices) else None for v in self.ranges.values())
+        return Cube(tuple(counts), trials)
 
     def point(self, position: Iterable[float]) -> Point:
         pairs = zip(self.ranges.items(), position, strict=True)

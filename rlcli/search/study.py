@@ -2,29 +2,33 @@
 
 import itertools
 import math
-import statistics
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rlcli.config.catalog import flatten
 from rlcli.config.formulas import is_formula
-from rlcli.config.sweep_settings import SweepSettings
+from rlcli.config.sweep_settings import MOST_TRIALS, SweepSettings
 from rlcli.config.variant import Variant
 from rlcli.kernels import Stream, stream_key
-from rlcli.runner.blocks import Entry, Outcome, train_entries
+from rlcli.runner.blocks import train_entries
+from rlcli.runner.entries import Entry, Outcome, Wanted
 from rlcli.runner.experiment import Experiment, Pool
 from rlcli.runner.memory import check_memory
 from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import yardstick_for
+from rlcli.search.judge import Judge
 from rlcli.search.minimise import Trial, minimise
-from rlcli.search.objectives import Baseline, Objective
-from rlcli.search.optimizers.optimizer import Optimizer
+from rlcli.search.objectives.objective import Baseline, Objective
+from rlcli.search.optimizers.optimizer import Optimizer, Search
 from rlcli.search.race import race
 from rlcli.search.space import Point, space_of
+from rlcli.search.stopping import Stopping
 
 
 @dataclass(frozen=True)
@@ -33,16 +37,18 @@ class Tested:
 
     experiment: Experiment
     outcomes: list[Outcome]
-    cost: float
+    cost: float | None
 
 
 class Study:
-    """Building one checks everything that can be checked before training."""
+    """A sweep's settings, its three sets of seeds, and its three stages."""
 
     def __init__(self, variant: Variant) -> None:
         self.variant = variant
         self.untuned = variant.experiment({})
         self.settings: SweepSettings = variant.section("sweep", SweepSettings, self.untuned)
+        if self.settings.seconds and "sweep.trials" not in variant.pinned:
+            self.settings = replace(self.settings, trials=MOST_TRIALS)
         self.space = space_of(variant, self.untuned)
         sizes = {"trials": self.settings.trials, "dimensions": len(self.space.ranges)}
         self.optimizer: Optimizer = variant.section("optimizer", Optimizer, self.untuned, **sizes)
@@ -54,13 +60,18 @@ class Study:
             range(*pair) for pair in itertools.pairwise(ends)
         )
         self._extremes = [self._held_out(point) for point in self.space.extremes()]
+
+    def check(self) -> None:
+        """Refuse what could not run or be judged. This may take a moment, to solve the game."""
         for experiment in self._extremes:
             check_memory([experiment])
-        self._outcomes: dict[int, list[Outcome]] = defaultdict(list)
+            self.objective.check(experiment, self.baseline)
+        self.start_search()
 
-    @property
+    @cached_property
     def baseline(self) -> Baseline:
-        return Baseline(yardstick_for(self.untuned), self.untuned.run.limit)
+        longest = max(each.run.limit for each in (self.untuned, *self._extremes))
+        return Baseline(yardstick_for(self.untuned), self.untuned.run.limit, longest)
 
     def config(self) -> dict[str, Any]:
         """The config that repeats this sweep. What follows a searched key stays a formula."""
@@ -80,68 +91,50 @@ class Study:
         config["sweep"]["space"] = {key: each.written() for key, each in self.space.ranges.items()}
         return config
 
-    def search(self, pool: Pool, watcher: Watcher) -> list[Trial]:
+    def judge(self, pool: Pool) -> Judge:
+        return Judge(self.variant, self.objective, self.baseline, pool)
+
+    def search(self, search: Search, judge: Judge, watcher: Watcher) -> Iterator[Trial]:
+        settings, began = self.settings, time.monotonic()
+        stopping = Stopping() if settings.stop_early else None
+        if settings.seconds:
+            watcher.begin("searching", math.ceil(settings.seconds), "seconds")
+        else:
+            watcher.begin("searching", int(min(settings.trials, self.space.size)), "trials")
+
         def run(trials: Sequence[Trial]) -> None:
-            work = [(trial, self.tuning_seeds) for trial in trials]
-            for trial, cost in zip(
-                trials, self._train(pool, work, len(trials), watcher), strict=True
-            ):
-                trial.cost, outcomes = cost, self._outcomes[trial.number]
-                if math.isfinite(trial.cost):
-                    scores = [outcome.score.mean for outcome in outcomes if outcome.score]
-                    trial.figures["return_mean"] = statistics.fmean(scores)
-                else:
-                    causes = (outcome.failure for outcome in outcomes)
-                    trial.failure = next(filter(None, causes), "the cost is not a number")
+            nonlocal began
+            units = 0 if settings.seconds else len(trials)
+            judge.tune(trials, self.tuning_seeds, stopping, lambda s: watcher.advance(s * units))
+            if settings.seconds:
+                watcher.advance(time.monotonic() - began)
+                began = time.monotonic()
 
-        generator = np.random.default_rng(stream_key(self.untuned.run.seed, Stream.SEARCH))
-        search = self.optimizer.start(len(self.space.ranges), generator)
-        watcher.begin("searching", self.settings.trials, "trials")
-        return minimise(search, self.space, self.settings.trials, run)
+        return minimise(search, self.space, run, settings.trials, settings.seconds)
 
-    def race(self, pool: Pool, trials: Sequence[Trial], watcher: Watcher) -> Trial | None:
-        def extend(runners: Sequence[tuple[Trial, int]]) -> list[float]:
-            had = [
-                len(self._outcomes[trial.number]) - len(self.tuning_seeds) for trial, _ in runners
-            ]
-            work = [
-                (t, self.race_seeds[n:seeds]) for (t, seeds), n in zip(runners, had, strict=True)
-            ]
-            return self._train(pool, work, sum(len(seeds) for _, seeds in work), watcher)
+    def race(self, judge: Judge, trials: Sequence[Trial], watcher: Watcher) -> Trial | None:
+        def extend(runners: Sequence[tuple[Trial, range]]) -> list[float]:
+            runs = sum(len(seeds) for _, seeds in runners)
+            return judge.extend(runners, lambda share: watcher.advance(share * runs))
 
         budget = self.settings.finalists * len(self.race_seeds)
         watcher.begin("racing", budget, "runs")
-        return race(trials, len(self.tuning_seeds), len(self.race_seeds), budget, extend)
+        return race(trials, self.race_seeds, len(self.tuning_seeds), budget, extend)
 
-    def test(self, pool: Pool, point: Point, stage: str, watcher: Watcher) -> Tested:
+    def test(self, judge: Judge, point: Point, stage: str, watcher: Watcher) -> Tested:
         """Exactly what `rlcli train` would do with this configuration and the held-out seeds."""
-        experiment = self._held_out(point)
+        experiment, cost = self._held_out(point), None
         watcher.begin(stage, experiment.run.limit * experiment.run.seeds, "steps")
         entries = [Entry(experiment, seed) for seed in experiment.seeds]
-        outcomes = train_entries(pool, entries, keep=True, report=watcher.advance)
-        return Tested(experiment, outcomes, self._cost(experiment, outcomes))
+        outcomes = train_entries(judge.pool, entries, Wanted.RUN | Wanted.ERRORS, watcher.advance)
+        with suppress(Exception):  # as for a trial, whatever prevents a cost leaves it unknown
+            cost = judge.cost(experiment, outcomes, [])
+        return Tested(experiment, outcomes, cost)
+
+    def start_search(self) -> Search:
+        generator = np.random.default_rng(stream_key(self.untuned.run.seed, Stream.SEARCH))
+        return self.optimizer.start(self.space.cube(self.settings.trials), generator)
 
     def _held_out(self, point: Point) -> Experiment:
         seeds = {"seed": self.test_seeds.start, "seeds": len(self.test_seeds)}
         return self.variant.experiment(point | seeds)
-
-    def _train(
-        self, pool: Pool, work: Sequence[tuple[Trial, range]], units: int, watcher: Watcher
-    ) -> list[float]:
-        """Run trials on more seeds, and give each one's cost on all the seeds that it has had."""
-        experiments = [self.variant.experiment(trial.point) for trial, _ in work]
-        pairs = list(zip(experiments, work, strict=True))
-        entries = [Entry(experiment, seed) for experiment, (_, seeds) in pairs for seed in seeds]
-        share = units / sum(entry.experiment.run.limit for entry in entries)
-        outcomes = iter(
-            train_entries(pool, entries, keep=False, report=lambda n: watcher.advance(n * share))
-        )
-        for trial, seeds in work:
-            self._outcomes[trial.number] += itertools.islice(outcomes, len(seeds))
-        return [self._cost(each, self._outcomes[trial.number]) for each, (trial, _) in pairs]
-
-    def _cost(self, experiment: Experiment, outcomes: Sequence[Outcome]) -> float:
-        if any(outcome.failure for outcome in outcomes):
-            return math.inf
-        cost = self.objective.cost(experiment, outcomes, self.baseline)
-        return cost if math.isfinite(cost) else math.inf

@@ -39,11 +39,13 @@ class Terms(NamedTuple):
 
 
 class Arena:
-    """Arrays are indexed [member, copy, ...]. A round is one step in every copy."""
+    """Arrays are indexed [seat, copy, ...]. A round is one step in every copy."""
 
     def __init__(self, settings: DQN, game: Game, members: Sequence[Member]) -> None:
         shape = (len(members), settings.num_envs)
         self.members = member_records(members)
+        self.seated = np.arange(len(members))
+        """The member in each seat."""
         self.observations = game.new_observations(*shape)
         """What the next round acts on."""
         self.seen = game.new_observations(*shape, 2)
@@ -57,21 +59,13 @@ class Arena:
             settings.reward_clip or math.inf,
         )
         self._round = _round_kernel(game.dynamics, members[0].policy.choose)
-        self._arguments = (
-            game.rules,
-            terms,
-            self.members,
-            game.new_states(shape),
-            records(shape, EPISODE),
-            *game.new_turn(),
-            self.observations,
-            self.seen,
-            self.outcomes,
-        )
+        games = game.new_states(shape), records(shape, EPISODE)
+        self.by_seat = (self.seated, *games, self.observations, self.seen, self.outcomes)
+        self._arguments = (game.rules, terms, self.members, *game.new_turn(), *self.by_seat)
         self._round(*self._arguments, np.zeros((*shape, game.actions), np.float32), True)
 
     def play(self, q: Array) -> None:
-        """A round for the first `len(q)` members, cut short where a member meets its limit."""
+        """A round for the first `len(q)` seats, cut short where a member meets its limit."""
         self._round(*self._arguments, q, False)
 
 
@@ -84,31 +78,32 @@ def _round_kernel(dynamics: Dynamics, choose: Choose) -> Callable[..., Any]:
         rules: Rules,
         terms: Terms,
         members: Array,
-        states: Array,
-        episodes: Array,
         actions: Array,
         rewards: Array,
+        seated: Array,
+        states: Array,
+        episodes: Array,
         observations: Array,
         seen: Array,
         outcomes: Array,
         q: Array,
         opening: bool,
     ) -> None:
-        for index in range(len(q)):
-            member = members[index]
+        for seat in range(len(q)):
+            member = members[seated[seat]]
             for copy in range(q.shape[1]):
-                state, episode = states[index, copy], episodes[index, copy]
+                state, episode = states[seat, copy], episodes[seat, copy]
                 exploring = copy < terms.explorers
                 now, restart = -1 - copy, opening
                 if not opening and member.steps < member.limit:
                     now = member.steps
                     level = scheduled(member.exploration, now, member.episodes)
-                    actions[0] = choose(q[index, copy], level, draw_for(member.key, now, CHOICE))
-                    observe(rules, state, 0, seen[index, copy, 0])
+                    actions[0] = choose(q[seat, copy], level, draw_for(member.key, now, CHOICE))
+                    observe(rules, state, 0, seen[seat, copy, 0])
                     ended = step(rules, state, actions, draw_for(member.key, now, MOVE), rewards)
-                    observe(rules, state, 0, seen[index, copy, 1])
+                    observe(rules, state, 0, seen[seat, copy, 1])
 
-                    outcome, reward = outcomes[index, copy], rewards[0] * terms.reward_scale
+                    outcome, reward = outcomes[seat, copy], rewards[0] * terms.reward_scale
                     outcome[ACTION] = actions[0]
                     outcome[REWARD] = min(max(reward, -terms.reward_clip), terms.reward_clip)
                     outcome[DISCOUNT] = 0.0 if ended else member.gamma
@@ -123,6 +118,6 @@ def _round_kernel(dynamics: Dynamics, choose: Choose) -> Callable[..., Any]:
                     scatter(rules, state, draw_for(member.key, now, RESTART))
                 elif restart:
                     reset(rules, state, draw_for(member.key, now, RESTART))
-                observe(rules, state, 0, observations[index, copy])
+                observe(rules, state, 0, observations[seat, copy])
 
     return play_round

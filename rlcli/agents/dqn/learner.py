@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,15 +22,15 @@ SECONDS_PER_CALL = 0.1
 
 
 class NetworkLearner:
-    """Members come in order of falling limit, so those still training are always the first."""
+    """Each member has a seat: its row in every array. Those still training fill the first seats."""
 
     def __init__(self, settings: DQN, game: Game, members: Sequence[Member], device: str) -> None:
         self._settings, self._device = settings, device
-        self._limits = [member.limit for member in members]
         self._steps = self._updates = 0
         self.arena = Arena(settings, game, members)
         self.members = self.arena.members
-        self.replay = Replay(self.arena, settings.replay_capacity(self._limits[0]), device)
+        capacity = settings.replay_capacity(max(member.limit for member in members))
+        self.replay = Replay(self.arena, capacity, device)
         self._replay_keys = np.array([stream_key(m.seed, Stream.REPLAY) for m in members])
 
         architecture = settings.architecture(game)
@@ -39,20 +40,36 @@ class NetworkLearner:
         self._layers = dict(zip(architecture.shapes, network.split(weights), strict=True))
         self.population = Population(network, weights, settings)
         self._narrow(len(members))
-        self._plan_update(self.members[:0], 0)
+        self._plan_update(0, 0)
 
     def advance(self, until: int) -> None:
-        deadline = time.monotonic() + SECONDS_PER_CALL
+        deadline, limits = time.monotonic() + SECONDS_PER_CALL, self.members["limit"]
+        last, next_to_finish = int(limits.max()), 0
         with repeatable():
-            while self._steps < min(until, self._limits[0]) and time.monotonic() < deadline:
-                if self._limits[self._training - 1] <= self._steps:
-                    self._collect_losses()
-                    self._narrow(sum(limit > self._steps for limit in self._limits))
-                self._round()
+            while self._steps < min(until, last) and time.monotonic() < deadline:
+                if self._steps >= next_to_finish:
+                    self._retire_finished()
+                    next_to_finish = int(limits[limits > self._steps].min())
+                self._round(last)
         self._collect_losses()
 
     def weights(self, member: int) -> Weights:
-        return {name: layer[member].cpu().numpy().copy() for name, layer in self._layers.items()}
+        seat = self.arena.seated.tolist().index(member)
+        return {name: layer[seat].cpu().numpy().copy() for name, layer in self._layers.items()}
+
+    def _retire_finished(self) -> None:
+        """Each finished member swaps seats with the last one that is still training."""
+        self._collect_losses()
+        by_seat: list[Any] = [*self.arena.by_seat, *self.replay.rings, *self.population.by_seat]
+        training = self._training
+        for seat in reversed(range(training)):
+            if self.members["limit"][self.arena.seated[seat]] <= self._steps:
+                training -= 1
+                if seat != training:
+                    for rows in by_seat:
+                        rows[[seat, training]] = rows[[training, seat]]
+        if training < self._training:
+            self._narrow(training)
 
     def _narrow(self, training: int) -> None:
         """Set up the work of a round for the members that have steps left."""
@@ -85,36 +102,38 @@ class NetworkLearner:
 
         return call
 
-    def _round(self) -> None:
+    def _round(self, last: int) -> None:
         settings, first = self._settings, self._steps
         self._act()
         self.arena.play(self._q.cpu().numpy())
         self.replay.store(first)
-        self._steps = min(first + settings.num_envs, self._limits[0])
+        self._steps = min(first + settings.num_envs, last)
 
         # Updates and copies fall on exact multiples of their periods, wherever rounds end.
         periods, step = (settings.steps_per_update, settings.target_every), first
         while (step := min(step + period - step % period for period in periods)) <= self._steps:
             if step % settings.steps_per_update == 0 and step >= settings.learning_starts:
                 self._updates += 1
-                self._plan_update(self.members[: self._training], step)
+                self._plan_update(self._training, step)
                 self._update()
             if step % settings.target_every == 0:
                 self.population.copy_target()
 
-    def _plan_update(self, members: Array, step: int) -> None:
+    def _plan_update(self, seats: int, step: int) -> None:
+        who = self.members, self.arena.seated[:seats], self._replay_keys
         correction = bias_correction(max(self._updates, 1))
-        capacity = self.replay.capacity
-        _plan(members, self._replay_keys, step, correction, capacity, self._picks, self._rates)
+        _plan(*who, step, correction, self.replay.capacity, self._picks, self._rates)
 
     def _collect_losses(self) -> None:
-        self.members["tally"]["loss_sum"][: self._training] += self.population.losses.cpu().numpy()
+        training = self.arena.seated[: self._training]
+        self.members["tally"]["loss_sum"][training] += self.population.losses.cpu().numpy()
         self.population.losses.zero_()
 
 
 @kernel
 def _plan(
     members: Array,
+    seated: Array,
     keys: Array,
     step: int,
     correction: float,
@@ -123,13 +142,13 @@ def _plan(
     rates: Array,
 ) -> None:
     """Each member's minibatch and learning rate for the update that is due at `step`."""
-    for index in range(len(members)):
-        member, batch_size = members[index], picks.shape[1]
+    for seat in range(len(seated)):
+        member, batch_size = members[seated[seat]], picks.shape[1]
         stored = min(member.steps, capacity)
         for place in range(batch_size):
-            draw = uniform(keys[index], member.updates * batch_size + place)
-            picks[index, place] = index * capacity + int(draw * stored)
+            draw = uniform(keys[seated[seat]], member.updates * batch_size + place)
+            picks[seat, place] = seat * capacity + int(draw * stored)
         due = step <= member.limit
-        rates[index, 0] = scheduled(member.alpha, step - 1, 0) * correction if due else 0.0
+        rates[seat, 0] = scheduled(member.alpha, step - 1, 0) * correction if due else 0.0
         member.updates += due
         member.tally.updates += 1

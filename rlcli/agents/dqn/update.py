@@ -60,13 +60,13 @@ class Population:
         self.mean, self.square = torch.zeros_like(weights), torch.zeros_like(weights)
         self.losses = weights.new_zeros(len(weights))
         """Summed over updates, until the learner collects them."""
+        self.by_seat = (self.weights, self.target, self.mean, self.square, self.losses)
         self.narrow(len(weights))
 
     def narrow(self, members: int) -> None:
         """From now on, compute for the first `members` members only."""
-        parts = (self.weights, self.target, self.mean, self.square, self.losses)
         self.weights, self.target, self.mean, self.square, self.losses = (
-            part[:members] for part in parts
+            part[:members] for part in self.by_seat
         )
         self._layers = self._network.split(self.weights)
         self._target_layers = self._network.split(self.target)

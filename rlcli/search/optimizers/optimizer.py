@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,16 +14,28 @@ Notes = dict[str, float | bool | None]
 """What an optimizer has to say about one proposal: columns of `trials.csv`."""
 
 
+class Cube(NamedTuple):
+    """All that an optimizer is told of a problem."""
+
+    choices: tuple[int | None, ...]
+    """For each dimension, the number of equal parts if it is a list of choices."""
+    trials: int
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.choices)
+
+
 class Search(ABC):
     """A minimisation over the unit cube. Calls alternate: `ask`, then `tell`."""
 
     @abstractmethod
     def ask(self, progress: float) -> Array:
-        """A batch of points [point, dimension], given the share of the budget that is spent."""
+        """A batch [point, dimension], given the share of the budget spent. Empty to finish."""
 
-    @abstractmethod
     def tell(self, costs: Array) -> Sequence[Notes]:
-        """The costs of that batch; infinite where a trial failed."""
+        """The costs of that batch, infinite where a trial failed. Returns notes for each."""
+        return [{} for _ in costs]
 
 
 @dataclass(frozen=True)
@@ -30,4 +43,4 @@ class Optimizer(Settings, ABC):
     """An optimizer's settings."""
 
     @abstractmethod
-    def start(self, dimensions: int, generator: np.random.Generator) -> Search: ...
+    def start(self, cube: Cube, generator: np.random.Generator) -> Search: ...

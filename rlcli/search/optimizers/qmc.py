@@ -9,8 +9,9 @@ import numpy as np
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.schema import Key
+from rlcli.search.optimizers.chain import geometric
 from rlcli.search.optimizers.cost_scale import CostScale
-from rlcli.search.optimizers.optimizer import Notes, Optimizer, Search
+from rlcli.search.optimizers.optimizer import Cube, Notes, Optimizer, Search
 from rlcli.search.optimizers.path_integral import Move, Slices
 
 
@@ -29,8 +30,8 @@ class QuantumMonteCarlo(Optimizer):
         if self.slices % 2:
             raise InputError(f"optimizer.slices must be even, not {self.slices}.")
 
-    def start(self, dimensions: int, generator: np.random.Generator) -> Search:
-        return _Annealing(self, dimensions, generator)
+    def start(self, cube: Cube, generator: np.random.Generator) -> Search:
+        return _Annealing(self, cube.dimensions, generator)
 
 
 def decode(spins: Array, bits: int) -> Array:
@@ -49,23 +50,24 @@ class _Annealing(Search):
         self._costs = np.zeros(0)
         self._scale = CostScale()
         self._batches = self._local_batches = self._stalls = 0
-        self._progress = 0.0
+        self._proposed: set[bytes] = set()
         self._move: Move | None = None
 
     def ask(self, progress: float) -> Array:
         settings, path = self._settings, self._path
-        ratio = settings.last_field / settings.first_field
-        self._field = settings.temperature * settings.first_field * ratio**progress
+        field = geometric(settings.first_field, settings.last_field, progress)
+        self._field = field * settings.temperature
         if not len(self._costs):
             return decode(path.spins, settings.bits)
         self._batches += 1
-        self._stalls = self._stalls + 1 if progress == self._progress else 0
-        self._progress = progress
         if self._batches % (settings.global_every + 1) == 0:
             self._move = path.global_move(self._flips(1))
         else:
             self._local_batches += 1
             self._move = path.local_move(self._local_batches % 2, self._flips(settings.slices // 2))
+        known = len(self._proposed)
+        self._proposed.update(row.tobytes() for row in self._move.spins > 0)
+        self._stalls = self._stalls + 1 if len(self._proposed) == known else 0
         return decode(self._move.spins, settings.bits)
 
     def _flips(self, count: int) -> Array:

@@ -1,6 +1,5 @@
 """Random search (Bergstra and Bengio 2012): the yardstick for the other optimizers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from rlcli.kernels import Array
 from rlcli.schema import Key
-from rlcli.search.optimizers.optimizer import Notes, Optimizer, Search
+from rlcli.search.optimizers.optimizer import Cube, Optimizer, Search
 
 
 @dataclass(frozen=True)
@@ -17,8 +16,8 @@ class RandomSearch(Optimizer):
 
     batch: Annotated[int, Key("points trained together", least=1, most=10_000)]
 
-    def start(self, dimensions: int, generator: np.random.Generator) -> Search:
-        return _Sampling((self.batch, dimensions), generator)
+    def start(self, cube: Cube, generator: np.random.Generator) -> Search:
+        return _Sampling((self.batch, cube.dimensions), generator)
 
 
 class _Sampling(Search):
@@ -27,6 +26,3 @@ class _Sampling(Search):
 
     def ask(self, progress: float) -> Array:
         return self._generator.random(self._shape)
-
-    def tell(self, costs: Array) -> Sequence[Notes]:
-        return [{} for _ in costs]

@@ -1,0 +1,2 @@
+_target_: rlcli.search.objectives.curves.Area
+name: auc

@@ -1,0 +1,2 @@
+_target_: rlcli.search.objectives.final.FinalReturn
+name: final_return

@@ -1,0 +1,4 @@
+_target_: rlcli.search.objectives.final.Statistic
+name: stat
+stat: goal_rate
+maximise: true

@@ -1,0 +1,2 @@
+_target_: rlcli.search.objectives.final.StepsPerQ
+name: steps_per_q

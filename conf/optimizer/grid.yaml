@@ -1,0 +1,3 @@
+_target_: rlcli.search.optimizers.grid.Grid
+name: grid
+batch: 16

@@ -1,0 +1,3 @@
+_target_: rlcli.search.optimizers.optuna_samplers.TPE
+name: tpe
+batch: 4

@@ -1,0 +1,71 @@
+"""What goes into the runner, and what comes out."""
+
+from dataclasses import dataclass, field
+from enum import Flag, auto
+from typing import NamedTuple
+
+from rlcli.agents.agent import Weights
+from rlcli.errors import RunError
+from rlcli.runner.evaluation import Score
+from rlcli.runner.experiment import Experiment
+
+HURDLES = (0.25, 0.5, 0.75)
+"""The shares of its limit at which a member can be stopped early."""
+
+
+class Wanted(Flag):
+    """What outcomes should hold beside the final score."""
+
+    SCORE = 0
+    CURVE = auto()
+    WEIGHTS = auto()
+    ERRORS = auto()
+    """An exception becomes the failure of its block's members, and the other blocks go on."""
+    RUN = CURVE | WEIGHTS
+
+
+class Entry(NamedTuple):
+    """One member to train."""
+
+    experiment: Experiment
+    seed: int
+    bars: tuple[float, ...] = ()
+    """If given, the greedy return that it must reach at each of `HURDLES` to go on."""
+
+
+class Metrics(NamedTuple):
+    """A row of `metrics.csv`. Training figures cover the steps since the member's last row."""
+
+    seed: int
+    step: int
+    episodes: int
+    train_return_mean: float | None
+    train_return_min: float | None
+    train_return_max: float | None
+    eval_return: float | None
+    loss: float | None
+    exploration: float
+
+
+@dataclass
+class Outcome:
+    """What became of a member."""
+
+    seed: int
+    steps: int = 0
+    updates: int = 0
+    score: Score | None = None
+    failure: str | None = None
+    metrics: list[Metrics] = field(default_factory=list)
+    weights: Weights | None = None
+    period: tuple[float, float] = (0.0, 0.0)
+    """When its block's training began and ended, on a clock that all processes share."""
+    at_hurdles: list[float] = field(default_factory=list)
+    stopped: bool = False
+
+    @property
+    def final(self) -> Score:
+        """The score of a member that has not failed."""
+        if self.score is None:
+            raise RunError(self.failure)
+        return self.score

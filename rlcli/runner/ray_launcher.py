@@ -1,0 +1,147 @@
+"""Sends blocks to a Ray cluster. Ray is imported only when one is opened."""
+
+import importlib.util
+import logging
+import math
+import os
+import pickle
+import secrets
+import site
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+from unittest.mock import patch
+
+from rlcli.errors import InputError, RunError
+from rlcli.runner.entries import Entry, Outcome, Wanted
+from rlcli.runner.experiment import Launcher, Pool, Report
+from rlcli.runner.launcher import granted_workers
+from rlcli.runner.training import train_block
+from rlcli.schema import Key
+
+_TOKEN = secrets.token_hex(32)
+"""Ray reads its token once in a process."""
+TASKS_PER_CORE = 2
+"""A table's block can take less time than sending it does, so blocks travel in bundles."""
+
+
+@dataclass(frozen=True)
+class Ray(Launcher):
+    """A Ray cluster, or a Ray on this machine alone. Needs the extra `ray`."""
+
+    address: Annotated[
+        str | None,
+        Key("host:port of the cluster, or auto; null starts a local Ray", is_private=True),
+    ]
+    retries: Annotated[int, Key("times that work is sent again after its worker is lost", least=0)]
+
+    @property
+    def is_remote(self) -> bool:
+        return self.address is not None
+
+    @contextmanager
+    def open(self, workers: int | None, needs_gpu: bool) -> Iterator[Pool]:
+        if importlib.util.find_spec("ray") is None:
+            raise InputError(
+                "launcher=ray needs Ray: install rlcli's extra, as in pip install '.[ray]'."
+            )
+        with ExitStack() as stack:
+            if self.address is None:
+                stack.enter_context(confined_to_this_machine())
+            import ray
+
+            if not ray.is_initialized():
+                stack.callback(ray.shutdown)
+                self._connect(workers)
+            if needs_gpu and not ray.cluster_resources().get("GPU"):
+                raise InputError("device=cuda, but the Ray cluster has no GPU. Use device=cpu.")
+            yield _RayPool(self.retries)
+
+    def _connect(self, workers: int | None) -> None:
+        import ray
+
+        quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+        if self.address is None:
+            with without_cloud_detection():
+                ray.init(
+                    "local", num_cpus=granted_workers(workers), include_dashboard=False, **quiet
+                )
+            return
+        try:
+            ray.init(self.address, **quiet)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot reach Ray at {self.address}: {error}") from None
+
+
+@contextmanager
+def confined_to_this_machine() -> Iterator[None]:
+    """A Ray started in here listens on loopback alone, asks for a token, and reports no usage."""
+    settings = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": _TOKEN,
+    }
+    with patch.dict(os.environ, settings):
+        yield
+
+
+@contextmanager
+def without_cloud_detection() -> Iterator[None]:
+    """Even with usage reports off, Ray's head asks the cloud providers' metadata addresses where
+    it is, unless it finds a cluster description in its home folder. So it gets such a home."""
+    home = Path(_stand_in_home().name)
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    settings = {"HOME": str(home), "USERPROFILE": str(home), "PYTHONUSERBASE": site.getuserbase()}
+    settings["XDG_CACHE_HOME"] = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+    with patch.dict(os.environ, settings):
+        yield
+
+
+@cache
+def _stand_in_home() -> tempfile.TemporaryDirectory[str]:
+    """It lasts until exit, because Ray looks there some time after it has started."""
+    return tempfile.TemporaryDirectory(prefix="rlcli-ray-")
+
+
+class _RayPool:
+    def __init__(self, retries: int) -> None:
+        import ray
+
+        self._task = ray.remote(_train_bundle).options(max_retries=retries)
+
+    def run(self, blocks: list[list[Entry]], wanted: Wanted, report: Report) -> list[list[Outcome]]:
+        import ray
+
+        size = (
+            math.ceil(len(blocks) / (TASKS_PER_CORE * ray.cluster_resources().get("CPU", 1))) or 1
+        )
+        bundles = {}
+        for first in range(0, len(blocks), size):
+            bundle = blocks[first : first + size]
+            gpus = any(block[0].experiment.device == "cuda" for block in bundle)
+            task = self._task.options(num_gpus=1) if gpus else self._task
+            bundles[task.remote(sys.path, pickle.dumps((bundle, wanted)))] = bundle
+        waiting, results = list(bundles), {}
+        while waiting:
+            (done,), waiting = ray.wait(waiting)
+            try:
+                results[done] = pickle.loads(ray.get(done))
+            except ray.exceptions.RayTaskError as error:
+                raise error.cause from None
+            except ray.exceptions.RayError as error:
+                raise RunError(f"Ray could not finish a block: {error}") from None
+            report(sum(entry.experiment.run.limit for block in bundles[done] for entry in block))
+        return [outcomes for sent in bundles for outcomes in results[sent]]
+
+
+def _train_bundle(paths: list[str], work: bytes) -> bytes:
+    """Takes bytes, so that the user's own classes can be found before they are loaded."""
+    sys.path += [path for path in paths if path not in sys.path]
+    blocks, wanted = pickle.loads(work)
+    return pickle.dumps([train_block(block, wanted, lambda _: None) for block in blocks])

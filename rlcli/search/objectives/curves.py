@@ -1,0 +1,71 @@
+"""Objectives that judge the learning curve: the greedy return at every `eval.every` steps."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from rlcli.errors import InputError
+from rlcli.runner.entries import Outcome, Wanted
+from rlcli.runner.experiment import Experiment
+from rlcli.schema import Key
+from rlcli.search.objectives.objective import Baseline, Objective
+
+
+@dataclass(frozen=True)
+class _OfTheCurve(Objective):
+    needs = Wanted.CURVE
+
+    def check(self, experiment: Experiment, baseline: Baseline) -> None:
+        if not (experiment.evaluation.every and experiment.evaluation.curve_episodes):
+            raise InputError(
+                "This objective reads the learning curve, so eval.every and eval.curve_episodes "
+                "must be above 0."
+            )
+
+
+def _curve(outcome: Outcome) -> list[tuple[int, float]]:
+    """Steps and returns. The last point has the final score, which is from more episodes."""
+    rows = [(row.step, row.eval_return) for row in outcome.metrics if row.step < outcome.steps]
+    known = [(step, value) for step, value in rows if value is not None]
+    return [*known, (outcome.steps, outcome.final.mean)]
+
+
+@dataclass(frozen=True)
+class Area(_OfTheCurve):
+    """Minus the area under the learning curve, as a mean return."""
+
+    def measure_seed(self, experiment: Experiment, outcome: Outcome, baseline: Baseline) -> float:
+        # All trials are measured over the same steps: one that ends sooner holds its last return.
+        # An untrained policy counts as a random one.
+        area, step, value = 0.0, 0, baseline.yardstick.random
+        for next_step, next_value in _curve(outcome):
+            area += (next_step - step) * (value + next_value) / 2
+            step, value = next_step, next_value
+        return -(area + (baseline.longest - step) * value) / baseline.longest
+
+
+@dataclass(frozen=True)
+class StepsToSolve(_OfTheCurve):
+    """The steps after which the return stays good enough; twice the longest limit if never."""
+
+    score: Annotated[float, Key("good enough, from 0 for random to 1 for optimal", 0, most=1)]
+    target: Annotated[float | None, Key("a return that is good enough, in place of score")]
+
+    def check(self, experiment: Experiment, baseline: Baseline) -> None:
+        super().check(experiment, baseline)
+        self._good_enough(baseline)
+
+    def measure_seed(self, experiment: Experiment, outcome: Outcome, baseline: Baseline) -> float:
+        good_enough, steps = self._good_enough(baseline) - 1e-9, 2 * baseline.longest
+        for step, value in reversed(_curve(outcome)):
+            if value < good_enough:
+                break
+            steps = step
+        return steps
+
+    def _good_enough(self, baseline: Baseline) -> float:
+        optimal, random, _ = baseline.yardstick
+        if self.target is not None:
+            return self.target
+        if optimal is None:
+            raise InputError("This game's optimum is unknown, so give objective.target a return.")
+        return random + self.score * (optimal - random)

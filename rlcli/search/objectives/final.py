@@ -1,0 +1,85 @@
+"""Objectives that judge the final greedy policy."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from rlcli.errors import InputError, RunError, nearest_spelling
+from rlcli.runner.entries import Outcome, Wanted
+from rlcli.runner.evaluation import Score, statistic_names
+from rlcli.runner.experiment import Experiment
+from rlcli.schema import Key
+from rlcli.search.objectives.objective import Baseline, Objective
+
+
+@dataclass(frozen=True)
+class Regret(Objective):
+    """The logarithm of the mean regret, floored at the noise, plus a price on `limit`."""
+
+    price: Annotated[float, Key("cost of doubling limit; 0.05 equals 5% more regret", least=0)]
+    resolution: Annotated[
+        float, Key("least regret that counts, as a share of random play's", above=0, most=1)
+    ]
+
+    def measure_seed(self, experiment: Experiment, outcome: Outcome, baseline: Baseline) -> Score:
+        return outcome.final
+
+    def cost(self, experiment: Experiment, measures: Sequence[Score], baseline: Baseline) -> float:
+        optimal, random, _ = baseline.yardstick
+        best = experiment.game.return_ceiling if optimal is None else optimal
+        # The mean comes before the logarithm, so that good seeds cannot hide one that is lost.
+        regret = best - statistics.fmean(score.mean for score in measures)
+        noise = statistics.median(score.noise for score in measures)
+        span = 1.0 if math.isclose(best, random, abs_tol=1e-9) else abs(best - random)
+        doublings = math.log2(experiment.run.limit / baseline.limit)
+        return math.log(max(regret, noise, self.resolution * span)) + self.price * doublings
+
+
+@dataclass(frozen=True)
+class FinalReturn(Objective):
+    """Minus the mean return of the final policy."""
+
+    def measure_seed(self, experiment: Experiment, outcome: Outcome, baseline: Baseline) -> float:
+        return -outcome.final.mean
+
+
+@dataclass(frozen=True)
+class Statistic(Objective):
+    """One of the game's own statistics, such as its goal rate."""
+
+    stat: Annotated[str, Key("a name from the stats that rlcli train --json prints")]
+    maximise: Annotated[bool, Key("whether more is better")]
+
+    def check(self, experiment: Experiment, baseline: Baseline) -> None:
+        if self.stat not in (names := statistic_names(experiment.game)):
+            raise InputError(
+                f"objective.stat must be one of {', '.join(names)}, not {self.stat}."
+                + nearest_spelling(self.stat, names)
+            )
+
+    def measure_seed(self, experiment: Experiment, outcome: Outcome, baseline: Baseline) -> float:
+        return outcome.final.stats[self.stat] * (-1 if self.maximise else 1)
+
+
+@dataclass(frozen=True)
+class StepsPerQ(Objective):
+    """pyqlearning's steps / ΣQ. It rewards a large gamma, not good play."""
+
+    needs = Wanted.WEIGHTS
+
+    def check(self, experiment: Experiment, baseline: Baseline) -> None:
+        if experiment.agent.uses_device and experiment.game.observation_space.shape:
+            raise InputError(
+                "objective=steps_per_q adds up a table of Q-values, so it needs agent=tabular "
+                "or a game whose observation is an index."
+            )
+
+    def measure_seed(self, experiment: Experiment, outcome: Outcome, baseline: Baseline) -> float:
+        table = experiment.agent.q_function(experiment.game, outcome.weights or {}, "cpu")
+        if (total := float(np.asarray(table).sum())) <= 0:
+            raise RunError("ΣQ is not positive, so steps / ΣQ would favour more steps")
+        return outcome.steps / total

@@ -1,0 +1,112 @@
+"""The Ray launcher, against real Ray processes on loopback that can call nowhere else."""
+
+import ipaddress
+import json
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import rlcli
+
+pytest.importorskip("ray")
+pytestmark = pytest.mark.smoke
+
+SWEEP = "experiment=slippery_maze sweep.trials=60 sweep.race_seeds=20 sweep.test_seeds=4"
+DQN = "agent=dqn device=cpu limit=3000 seeds=4 agent.block_size=2"
+
+TWO_NODES = """
+import json, os, signal, sys, threading, time
+import psutil
+import rlcli
+from rlcli.runner.ray_launcher import confined_to_this_machine, without_cloud_detection
+from rlcli.runner.watcher import Watcher
+
+class Saboteur(Watcher):
+    '''Early in the search, kills a worker in mid-task; later, the whole second node.'''
+    done, killed, removed = 0, False, False
+
+    def advance(self, amount):
+        self.done += amount
+        if self.done > 8 and not self.killed:
+            for process in psutil.Process().children(recursive=True):
+                if not self.killed and "_train_bundle" in " ".join(process.cmdline()):
+                    process.kill()
+                    self.killed = True
+        if self.done > 30 and not self.removed:
+            second.all_processes["raylet"][0].process.kill()
+            self.removed = True
+
+with confined_to_this_machine():
+    from ray.cluster_utils import Cluster
+    with without_cloud_detection():
+        quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 300}
+        head = {"num_cpus": 1, "include_dashboard": False, "_system_config": quick}
+        cluster = Cluster(initialize_head=True, head_node_args=head)
+        second = cluster.add_node(num_cpus=1)
+    try:
+        ray = f"launcher=ray launcher.address={cluster.address}"
+        rlcli.train(f"{sys.argv[2]} {ray}", out="ray_dqn")
+        try:
+            rlcli.train(f"agent=dqn device=cuda {ray}", out="gpu")
+        except rlcli.InputError as error:
+            refusal = str(error)
+        saboteur = Saboteur()
+        rlcli.sweep(f"{sys.argv[1]} {ray}", out="ray", watcher=saboteur)
+    finally:
+        cluster.shutdown()
+print(json.dumps([refusal, saboteur.killed, saboteur.removed]))
+"""
+
+LOCAL_RAY = """
+import json, psutil, rlcli
+from rlcli.runner.watcher import Watcher
+
+class Sockets(Watcher):
+    addresses = set()
+
+    def advance(self, amount):
+        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+            try:
+                connections = process.net_connections()
+            except psutil.NoSuchProcess:
+                continue
+            self.addresses |= {end.ip for c in connections for end in (c.laddr, c.raddr) if end}
+
+(result,) = rlcli.train("env.slip=0.2 seeds=6 launcher=ray", out="ray", watcher=Sockets())
+print(json.dumps([result["returns"], sorted(Sockets.addresses)]))
+"""
+
+
+def run_script(script, *arguments):
+    command = [sys.executable, "-c", textwrap.dedent(script), *arguments]
+    return json.loads(subprocess.check_output(command, text=True, timeout=300).splitlines()[-1])
+
+
+def same_file(name, *folders):
+    return len({Path(folder, name).read_bytes() for folder in folders}) == 1
+
+
+def test_two_nodes_give_the_local_results_even_when_one_is_lost():
+    refusal, killed, removed = run_script(TWO_NODES, SWEEP, DQN)
+    assert killed
+    assert removed
+    assert "no GPU" in refusal
+    assert not Path("gpu").exists()
+    for workers in (1, 2):
+        rlcli.sweep(f"{SWEEP} workers={workers}", out=f"local{workers}")
+    for name in ("trials.csv", "checkpoint.safetensors"):
+        assert same_file(name, "ray", "local1", "local2")
+    rlcli.train(DQN, out="local_dqn")
+    assert same_file("checkpoint.safetensors", "ray_dqn", "local_dqn")
+    assert "address" not in Path("ray/best.yaml").read_text()
+
+
+def test_without_an_address_ray_starts_here_and_stays_on_loopback():
+    returns, addresses = run_script(LOCAL_RAY)
+    assert returns == rlcli.train("env.slip=0.2 seeds=6")[0]["returns"]
+    assert returns == rlcli.evaluate("ray")[0]["returns"]
+    assert addresses
+    assert all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in addresses)
