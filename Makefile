@@ -32,6 +32,9 @@ test-gpu: $(READY)
 	$(BIN)/pytest --quiet -rs -m cuda
 
 bench: $(READY)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python benchmarks/optimizers.py
+	$(BIN)/python benchmarks/sweep_against_sb3.py
 	$(BIN)/python benchmarks/targets.py
 
 format: $(READY)

@@ -2,7 +2,7 @@
 
     python benchmarks/optimizers.py [--repeats 20] [TASK...]
 
-Prints the table in docs/sweeps.md: the median held-out cost, and the time inside each optimizer.
+Prints the table in docs/performance.md: the median held-out cost, and the time inside each optimizer.
 """
 
 import argparse
@@ -99,10 +99,10 @@ def ellipsoid(offset: Array) -> float:
     return (np.array([100, 30, 10, 3]) * offset**2).sum()
 
 
-BRIEF = "sweep.seeds=2 sweep.race_seeds=16 sweep.finalists=3"
+RACE = "sweep.race_seeds=64 sweep.finalists=6 sweep.test_seeds=20"
 TASKS = {
-    "maze": partial(game, f"experiment=slippery_maze {BRIEF} sweep.test_seeds=20"),
-    "blob": partial(game, f"env=blob env.size=4 eval.episodes=2000 {BRIEF} sweep.test_seeds=10"),
+    "maze": partial(game, f"experiment=slippery_maze sweep.seeds=4 {RACE}"),
+    "blob": partial(game, "env=blob env.size=4 eval.episodes=4000 sweep.test_seeds=10"),
     "rosenbrock": partial(function, rosenbrock, 0.3),
     "ackley": partial(function, ackley, 0.5),
     "ellipsoid": partial(function, ellipsoid, 0.1),

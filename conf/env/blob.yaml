@@ -39,4 +39,5 @@ tuned:
       advantage: = 0.8 if moving else 0.0
     policy: {temperature: 0.02}
     eval: {episodes: 10000, curve_episodes: 100}
+    optimizer: {slices: 8}
     sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}

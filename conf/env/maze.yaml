@@ -46,4 +46,5 @@ tuned:
     eval:
       episodes: = 1000 if slippery else 20
       curve_episodes: = 20 if slippery else 1
+    optimizer: {slices: 8}
     sweep: {trials: 32, seeds: 2, race_seeds: 16, finalists: 2, test_seeds: 8}

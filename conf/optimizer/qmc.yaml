@@ -1,8 +1,9 @@
 _target_: rlcli.search.optimizers.qmc.QuantumMonteCarlo
 name: qmc
-slices: 8
+slices: ${tuned:'= 8 if trials >= 400 else 4'}
+scouts: = max(slices, min(64, trials // 8))
 bits: = min(30, max(5, log(50 * trials, 2) / dimensions))
-temperature: 0.1
+temperature: 0.05
 first_field: 3.0
 last_field: 0.1
-global_every: 4
+global_every: 8

@@ -5,4 +5,5 @@ scouts: = min(64, max(batch, trials // 10))
 init_prob: 0.7
 final_prob: 0.001
 first_step: 0.25
-last_step: 0.03
+# Shorter steps do better on smooth functions, and worse on the noise of real trials.
+last_step: 0.04

@@ -20,6 +20,7 @@ class QuantumMonteCarlo(Optimizer):
     """Quantum Monte Carlo: path-integral annealing (not quasi-Monte Carlo sampling)."""
 
     slices: Annotated[int, Key("Trotter slices, P; even", least=2, most=1024)]
+    scouts: Annotated[int, Key("random points, the best of which are the slices", 2, most=10_000)]
     bits: Annotated[int, Key("spins for each parameter", least=1, most=30)]
     temperature: Annotated[float, Key("PT, in units of the mean |ΔE|", above=0)]
     first_field: Annotated[float, Key("transverse field at the start, in units of PT", above=0)]
@@ -29,6 +30,8 @@ class QuantumMonteCarlo(Optimizer):
     def __post_init__(self) -> None:
         if self.slices % 2:
             raise InputError(f"optimizer.slices must be even, not {self.slices}.")
+        if self.scouts < self.slices:
+            raise InputError("optimizer.scouts must be at least optimizer.slices.")
 
     def start(self, cube: Cube, generator: np.random.Generator) -> Search:
         return _Annealing(self, cube.dimensions, generator)
@@ -45,11 +48,12 @@ class _Annealing(Search):
         self, settings: QuantumMonteCarlo, dimensions: int, generator: np.random.Generator
     ) -> None:
         self._settings, self._generator = settings, generator
-        spins = generator.choice([-1, 1], (settings.slices, dimensions * settings.bits))
+        spins = generator.choice([-1, 1], (settings.scouts, dimensions * settings.bits))
         self._path = Slices(spins, generator)
         self._costs = np.zeros(0)
         self._scale = CostScale()
-        self._batches = self._local_batches = self._stalls = 0
+        self._batches = self._local_batches = 0
+        self._staleness = 0.0
         self._proposed: set[bytes] = set()
         self._move: Move | None = None
 
@@ -67,20 +71,22 @@ class _Annealing(Search):
             self._move = path.local_move(self._local_batches % 2, self._flips(settings.slices // 2))
         known = len(self._proposed)
         self._proposed.update(row.tobytes() for row in self._move.spins > 0)
-        self._stalls = self._stalls + 1 if len(self._proposed) == known else 0
+        repeats = len(self._move.spins) - (len(self._proposed) - known)
+        self._staleness = 0.9 * self._staleness + repeats / len(self._move.spins)
         return decode(self._move.spins, settings.bits)
 
     def _flips(self, count: int) -> Array:
-        """One spin each, and more for as long as the batches hold no new point."""
+        """One spin each, and more when recent batches have repeated earlier points."""
         spins = self._path.spins.shape[1]
         one = np.arange(spins) == self._generator.integers(spins, size=(count, 1))
-        more = self._generator.random((count, spins)) < min(0.5, self._stalls / (4 * spins))
+        more = self._generator.random((count, spins)) < min(0.5, self._staleness / (4 * spins))
         return np.asarray(one | more)
 
     def tell(self, costs: Array) -> Sequence[Notes]:
         state: Notes = {"temperature": self._settings.temperature, "field": self._field}
         if self._move is None:
-            self._costs = costs.copy()
+            best = np.argsort(costs, kind="stable")[: self._settings.slices]
+            self._path.spins, self._costs = self._path.spins[best], costs[best]
             return [state for _ in costs]
         slices = self._move.slices
         changes = self._scale.changes(self._costs[slices], costs)
