@@ -2,7 +2,7 @@
 
     python benchmarks/optimizers.py [--repeats 20] [TASK...]
 
-Prints the table in docs/performance.md: the median held-out cost, and the time inside each optimizer.
+Prints the table in docs/performance.md: median held-out costs, and time inside each optimizer.
 """
 
 import argparse

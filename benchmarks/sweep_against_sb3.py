@@ -79,7 +79,9 @@ def main() -> None:
     theirs = TRIALS / rate
     print(f"{TRIALS} trials of {SEEDS} seeds and {STEPS:,} steps, on {cores} cores")
     print(f"rlcli: {ours:.0f} s")
-    print(f"Optuna and Stable-Baselines3: {theirs:.0f} s, from {cores * PEER_TRIALS_PER_CORE} trials")
+    print(
+        f"Optuna and Stable-Baselines3: {theirs:.0f} s, from {cores * PEER_TRIALS_PER_CORE} trials"
+    )
     print(f"ratio: {theirs / ours:.1f}")
 
 

@@ -130,7 +130,23 @@ def sweeps() -> Iterator[Row]:
         )
 
 
-SECTIONS = {each.__name__: each for each in (solver, dqn_mazes, table_mazes, blob, sweeps)}
+def long_sweeps() -> Iterator[Row]:
+    """Trials of almost no training, so that the time is the sweep's own."""
+    tiny = "limit=200 eval.episodes=1 sweep.seeds=1 sweep.race_seeds=0 sweep.test_seeds=1 workers=1"
+    for optimizer in ("sa", "asa", "qmc"):
+        runs = [
+            rlcli(f"sweep optimizer={optimizer} {tiny} sweep.trials={n}") for n in (1000, 10_000)
+        ]
+        short, long = (1000 * result["seconds"] / result["trials"] for (result,), _ in runs)
+        yield Row(
+            f"A trial of `{optimizer}`, in sweeps of 1,000 and 10,000",
+            "no dearer, within 10%",
+            f"{short:.2f} and {long:.2f} ms",
+            long <= 1.1 * short,
+        )
+
+
+SECTIONS = {f.__name__: f for f in (solver, dqn_mazes, table_mazes, blob, sweeps, long_sweeps)}
 
 
 def main() -> int:

@@ -36,9 +36,11 @@ class Key:
             return None
         try:
             checked = self._convert(value)
-        except (ValueError, KeyError, InvalidOperation, OverflowError):
+        except (ValueError, KeyError, InvalidOperation, OverflowError) as error:
             choices = get_args(self.kind) if get_origin(self.kind) is Literal else ()
             hint = nearest_spelling(str(value), choices)
+            if self.kind is int and isinstance(error, OverflowError):
+                hint = f" No count may be above {LARGEST_COUNT:.0e}."
             shown = "null" if value is None else value if value != "" else "nothing"
             raise InputError(f"{name} must be {self.admits}, not {shown}.{hint}") from None
         return self.load(checked) if self.load else checked
@@ -72,9 +74,11 @@ class Key:
         # Decimal reads 1e5 and 100_000 alike, and keeps a large whole number exact.
         exact = Decimal(str(value))
         number = float(exact)
+        if kind is int and number > LARGEST_COUNT:
+            raise OverflowError
         if (
             not math.isfinite(number)
-            or (kind is int and (abs(number) > LARGEST_COUNT or exact != int(exact)))
+            or (kind is int and (number < -LARGEST_COUNT or exact != int(exact)))
             or (self.least is not None and number < self.least)
             or (self.above is not None and number <= self.above)
             or (self.most is not None and number > self.most)

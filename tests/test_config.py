@@ -107,6 +107,9 @@ def test_awkward_paths(cli, tmp_path, monkeypatch):
         ("sweep objective=steps_to_solve env=blob env.moving=true", "objective.target"),
         ("sweep objective=steps_per_q env=blob agent=dqn", "needs agent=tabular"),
         ("sweep optimizer=grid limit=range(1,9) sweep.trials=5", "needs 8 trials"),
+        ("train agent=dqn agent.hidden=64,64", "Write [64,64] for a list"),
+        ("train limit=1e30", "No count may be above"),
+        ("sweep limit=tag(log,range(1,99))", "only an interval takes a tag"),
         ("eval nowhere", "no folder"),
         ("eval .", "not a run folder"),
         ("list agnet", "Did you mean agent?"),
@@ -177,6 +180,33 @@ def test_the_command_line_wins_over_a_file_and_an_option_replaces_its_section():
     assert (replaced.agent.alpha, replaced.run.limit) == (experiment("agent=dqn").agent.alpha, 500)
 
 
+def test_naming_the_files_own_option_does_not_hide_its_typos():
+    with pytest.raises(InputError, match=r"Did you mean env\.slip"):
+        configured("env: {name: maze, slipp: 0.3}", "env=maze")
+
+
+def test_worked_out_values_in_a_saved_config_follow_overrides_unless_edited(cli):
+    saved = cli("config").out
+    (followed,) = configured(saved, "env.size=21", "env.slip=0.1")
+    assert followed == Request("env.size=21 env.slip=0.1").grid()[0][1]
+    (edited,) = configured(
+        saved.replace("max_steps: 484", "max_steps: 50"), "env.size=21", "limit=80"
+    )
+    assert (edited.game.max_steps, edited.policy.duration) == (50, 40)
+    with pytest.raises(InputError, match="set by both the experiment and"):
+        configured(saved, "experiment=slippery_maze")
+
+
+def test_an_experiment_pins_keys_and_finds_its_maze():
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/maze.txt").write_text("S.G")
+    text = "# @package _global_\nlimit: 99\nagent: {alpha: 0.3}\nenv: {layout: maze.txt}"
+    Path("mine/experiment/pinned.yaml").write_text(text)
+    study = Study(Request("experiment=pinned", None, "mine").variants[0])
+    assert list(study.space.ranges) == ["agent.gamma", "policy.epsilon"]
+    assert study.untuned.game.plan.rows == ("S.G",)
+
+
 def test_a_file_finds_its_maze_beside_it():
     Path("lab").mkdir()
     Path("lab/maze.txt").write_text("S.G")
@@ -201,6 +231,8 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
         ("agent: {alpha: '0,5'}", "decimal comma"),
         ("agent: {_target_: os.system}", "no key agent._target_"),
         ("launcher: {name: ray, address: 'host:1'}", "only on the command line"),
+        ("defaults: 3", "can only choose options"),
+        ("agent: {initial_q: {low: 0.5, high: 3, integer: true}}", "whole bounds"),
         ("limit: ${oc.env:HOME}", "not ${oc.env:HOME}"),
         ("limit: !!python/object/apply:os.getpid []", "line 1"),
         (BOMB, "expands to more than"),

@@ -8,7 +8,10 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLES = {page.stem: re.findall(r"```(sh|yaml|python)\n(.*?)```", page.read_text("utf-8"), re.S) for page in PAGES}
+EXAMPLES = {
+    page.stem: re.findall(r"```(sh|yaml|python)\n(.*?)```", page.read_text("utf-8"), re.S)
+    for page in PAGES
+}
 SMALL = {"train": ["limit=2000", "device=cpu"], "sweep": ["sweep.trials=8", "sweep.race_seeds=5"]}
 
 

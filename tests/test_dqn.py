@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -223,6 +225,13 @@ def test_an_update_keeps_to_its_device_and_never_reads_a_value(network):
     )
     population.update(Batch(seen, ones.long(), ones, ones), ones[:, :1])
     assert population.weights.is_meta
+
+
+def test_a_learner_is_freed_without_the_cycle_collector():
+    learner = run_to_the_limit(learner_for(experiment(f"{SMALL} limit=200")))
+    replay = weakref.ref(learner.replay)
+    del learner
+    assert replay() is None
 
 
 def test_training_leaves_pytorchs_settings_alone():

@@ -178,10 +178,15 @@ def test_reheating_needs_its_period_and_its_floor(floor, reheated):
     assert (seen[3] == 1) == reheated
 
 
+def test_qmc_reaches_every_choice_of_a_long_list():
+    space = Space({"only": Choices(tuple(range(100)))})
+    assert len(path("qmc", lambda _: 0, 100, space=space, bits=2)) == 100
+
+
 def test_a_grid_covers_choices_and_the_ends_of_intervals():
-    space = Space({"kind": Choices(("a", "b")), "x": Interval(0, 1)})
+    space = Space({"kind": Interval(1, 2, integer=True), "x": Interval(0, 1)})
     points = {tuple(point.values()) for point in path("grid", lambda *_: 0, 7, space=space)}
-    assert points == {(kind, x) for kind in "ab" for x in (0, 0.5, 1)}
+    assert points == {(kind, x) for kind in (1, 2) for x in (0, 0.5, 1)}
 
 
 def test_an_optimizer_that_leaves_the_cube_is_an_error():

@@ -1,18 +1,18 @@
-"""The Ray launcher, against real Ray processes on loopback that can call nowhere else."""
+"""The Ray launcher, against real Ray processes that keep to loopback."""
 
 import ipaddress
 import json
 import subprocess
 import sys
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import rlcli
 
-pytest.importorskip("ray")
-pytestmark = pytest.mark.smoke
+pytestmark = [pytest.mark.smoke, pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")]
 
 SWEEP = "experiment=slippery_maze sweep.trials=60 sweep.race_seeds=20 sweep.test_seeds=4"
 DQN = "agent=dqn device=cpu limit=3000 seeds=4 agent.block_size=2"

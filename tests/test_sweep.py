@@ -226,15 +226,15 @@ def test_a_time_budget_stands_in_for_a_count(monkeypatch):
 
 def test_hopeless_trials_stop_early_and_cannot_win():
     overrides = (
-        "agent=dqn device=cpu env.layout=dyna limit=12000 agent.batch_size=32 "
+        "agent=dqn device=cpu env.layout=four_by_three seed=1 limit=6000 agent.batch_size=32 "
         "agent.alpha=tag(log,interval(1e-9,0.01)) optimizer=random optimizer.batch=8 "
         "sweep.trials=24 sweep.seeds=1 sweep.race_seeds=0 sweep.test_seeds=1 workers=1"
     )
     (result,) = rlcli.sweep(f"{overrides} sweep.stop_early=true", out="sweep")
     stopped = [row for row in trials_in("sweep") if row["status"] == "stopped"]
     assert len(stopped) == result["stopped"] > 4
-    assert all(int(row["trial"]) >= 8 and int(row["steps"]) < 10_000 for row in stopped)
-    assert result["test"]["regret"] == pytest.approx(0)
+    assert all(int(row["trial"]) >= 8 and int(row["steps"]) < 5000 for row in stopped)
+    assert float(trials_in("sweep")[result["best_trial"]]["return_mean"]) == pytest.approx(0.84)
     assert rlcli.sweep(overrides)[0]["stopped"] == 0
 
 

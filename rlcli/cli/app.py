@@ -2,6 +2,7 @@
 
 import gc
 import json
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -101,6 +102,8 @@ def sweep(
         results = _watched(rlcli.sweep, overrides, out=out, config=config, config_dir=config_dir)
         _print(results, as_json, show_sweeps)
         _fail_without(results, "best", "Every trial of a sweep failed.")
+        for cause in filter(None, (result["test_failure"] for result in results)):
+            raise RunError(f"The winner failed its held-out test: {cause}")
 
 
 @app.command()
@@ -236,6 +239,7 @@ def main() -> None:
     # Importing Numba and PyTorch makes millions of objects that live until exit. Looking for
     # cycles among them, as they are made and again at exit, would take a fifth of a short run.
     gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cluster's time limit is a Ctrl-C
     try:
         app(prog_name="rlcli")
     finally:

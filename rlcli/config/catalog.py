@@ -27,7 +27,7 @@ from rlcli.schema import Key, Settings, keys_of, plain_name
 GROUPS = ("env", "agent", "policy", "optimizer", "objective", "launcher", "experiment")
 FIXED_SECTIONS: dict[str, type[Settings]] = {"": Run, "eval": Evaluation, "sweep": SweepSettings}
 SWEEP_SECTIONS = ("optimizer", "objective", "sweep")
-SPACE = "sweep.space"
+SPACE, FORMULAS = "sweep.space", "formulas"
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,19 @@ class Catalog:
                 self._composed[key] = self._compose(choices)
             except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
                 cause = str(error.__cause__ or error).split("\nConfig search path")[0].strip()
-                raise InputError(f"In {self.config_dir or 'conf'}: {cause}") from None
+                raise InputError(
+                    f"In the options {' '.join(map('='.join, choices.items()))}: {cause}"
+                ) from None
         return self._composed[key]
+
+    def set_by_experiment(self, choices: Mapping[str, str]) -> list[str]:
+        """The keys that the chosen experiment, if any, moves from their defaults."""
+        if "experiment" not in choices:
+            return []
+        changed = self.defaults(choices)
+        named = {g: name for g, name in changed.names.items() if name in self.options(g)}
+        usual = self.defaults(named | {g: o for g, o in choices.items() if g != "experiment"})
+        return [key for key, value in changed.values.items() if usual.values.get(key) != value]
 
     def _compose(self, choices: Mapping[str, str]) -> Defaults:
         overrides = [f"{group}='{option}'" for group, option in choices.items()]

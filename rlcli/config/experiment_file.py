@@ -9,7 +9,7 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlcli.config.catalog import GROUPS, SPACE, flatten, take_section
+from rlcli.config.catalog import FORMULAS, GROUPS, SPACE, flatten, take_section
 from rlcli.errors import InputError
 
 LARGEST_FILE = 20_000_000
@@ -22,12 +22,15 @@ class ExperimentFile:
     choices: dict[str, list[str]] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
     space: dict[str, Any] = field(default_factory=dict)
+    formulas: dict[str, Any] = field(default_factory=dict)
+    """In a saved config, what some of the values were worked out from."""
 
 
 def read_experiment_file(path: Path) -> ExperimentFile:
     tree = _load(path)
     chosen: dict[str, Any] = {}
-    for entry in tree.pop("defaults", None) or ():  # Hydra's way to choose options
+    listed = tree.pop("defaults", None) or []
+    for entry in listed if isinstance(listed, list) else [listed]:  # Hydra's way to choose options
         if isinstance(entry, dict):
             chosen |= {str(group).split()[-1].lstrip("/"): name for group, name in entry.items()}
         elif entry not in ("_self_", "config"):
@@ -48,7 +51,8 @@ def read_experiment_file(path: Path) -> ExperimentFile:
         for group, names in chosen.items()
     }
     space = take_section(values, SPACE)
-    return ExperimentFile(path, choices, values, space)
+    formulas = take_section(values, FORMULAS)
+    return ExperimentFile(path, choices, values, space, formulas)
 
 
 def _load(path: Path) -> dict[Any, Any]:

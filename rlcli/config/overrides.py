@@ -55,6 +55,11 @@ def read_value(name: str, key: Key, text: str) -> Any:
     value = _parse(name, text)
     if key.kind in (int, float) and isinstance(value, Choices):
         _refuse_comma_in_number(name, key, text.strip(), value)
+    if key.kind == tuple[int, ...] and re.fullmatch(r"\d+(, *\d+)+", text.strip()):
+        raise InputError(
+            f"{name}={text} could be one list or a grid. Write [{text}] for a list, "
+            f"or [{text.replace(',', '],[')}] for a grid."
+        )
     return value
 
 
@@ -102,6 +107,10 @@ def _plain(name: str, value: Any) -> Any:
         return value.text
     if isinstance(value, list):
         return [_plain(name, item) for item in value]
+    if isinstance(value, ChoiceSweep | RangeSweep) and value.tags:
+        raise InputError(
+            f"{name}: only an interval takes a tag, as in tag(log,int(interval(1,99)))."
+        )
     if isinstance(value, ChoiceSweep):
         return Choices(tuple(_plain(name, item) for item in value.list))
     if isinstance(value, RangeSweep):

@@ -46,6 +46,8 @@ class Interval:
                 f"{key}: an interval needs its lower bound first, and "
                 f"{self.low:g} is not below {self.high:g}."
             )
+        if self.integer and (self.low % 1 or self.high % 1):
+            raise InputError(f"{key}: an interval of whole numbers needs whole bounds.")
         if self.scale == "log" and self.low <= 0:
             raise InputError(f"{key}: a log scale must start above 0, not at {self.low:g}.")
         if self.scale == "logit" and not 0 < self.low < self.high < 1:

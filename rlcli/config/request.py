@@ -8,6 +8,7 @@ from typing import Any
 
 from rlcli.config.catalog import GROUPS, SWEEP_SECTIONS, Catalog, Defaults, built_in_catalog
 from rlcli.config.experiment_file import ExperimentFile, read_experiment_file
+from rlcli.config.formulas import is_formula
 from rlcli.config.overrides import read_options, read_value, split_overrides
 from rlcli.config.ranges import Interval
 from rlcli.config.variant import Variant
@@ -43,7 +44,7 @@ class Request:
         for combination in itertools.product(*options.values()):
             chosen = dict(zip(options, combination, strict=True))
             label = {group: name for group, name in chosen.items() if len(options[group]) > 1}
-            self.variants.append(self._variant(self.catalog.defaults(chosen), label))
+            self.variants.append(self._variant(chosen, label))
         self._refuse_unknown_keys()
 
     @property
@@ -91,34 +92,43 @@ class Request:
             if f"env.{name}" in self.typed and all(name in keys for keys in idle):
                 raise InputError(f"env.{name} would have no effect: {reason}.")
 
-    def _variant(self, defaults: Defaults, label: dict[str, Any]) -> Variant:
-        keys = defaults.keys
-        # As in Hydra, choosing another option replaces the whole of the file's section.
-        replaced = {
-            group
-            for group, names in self._file.choices.items()
-            if group in self.typed
-            and defaults.names.get(group) not in [self.catalog.option(group, n) for n in names]
-        }
-        saved, space = (
+    def _variant(self, chosen: dict[str, str], label: dict[str, Any]) -> Variant:
+        defaults = self.catalog.defaults(chosen)
+        keys, replaced = defaults.keys, self._replaced_groups(defaults)
+        saved, space, formulas = (
             {k: v for k, v in part.items() if k in keys and k.partition(".")[0] not in replaced}
-            for part in (self._file.values, self._file.space)
+            for part in (self._file.values, self._file.space, self._file.formulas)
         )
         for name in [*saved, *space]:
             if keys[name].is_private:
                 raise InputError(
                     f"{self._file.path}: {name} can be given only on the command line."
                 )
-        saved = {name: self._located(keys[name], value) for name, value in saved.items()}
+        saved = {
+            name: _beside(self._file.path.parent, keys[name], value)
+            for name, value in saved.items()
+        }
+        if formulas := {k: text for k, text in formulas.items() if k in saved and is_formula(text)}:
+            saved |= _formulas_in_force(defaults, saved, formulas)
+        preset = self.catalog.set_by_experiment(chosen)
+        if "experiment" in self.typed and (both := [key for key in preset if key in saved]):
+            raise InputError(f"{both[0]} is set by both the experiment and {self._file.path}.")
         typed = {k: read_value(k, keys[k], text) for k, text in self.typed.items() if k in keys}
-        return Variant(defaults, label, saved, defaults.space | space, typed)
+        variant = Variant(defaults, label, saved, defaults.space | space, typed)
+        variant.pinned |= set(preset)
+        if folder := self.catalog.config_dir:
+            for name in variant.values.keys() - saved.keys() - typed.keys():
+                variant.values[name] = _beside(folder, keys[name], variant.values[name])
+        return variant
 
-    def _located(self, key: Key, value: Any) -> Any:
-        """A file that a config file names is looked for beside it first."""
-        if key.load and isinstance(value, str) and "\n" not in value and len(value) < 256:
-            beside = self._file.path.parent / value
-            return str(beside) if beside.is_file() else value
-        return value
+    def _replaced_groups(self, defaults: Defaults) -> set[str]:
+        """As in Hydra, choosing another option replaces the whole of the file's section."""
+        return {
+            group
+            for group, names in self._file.choices.items()
+            if group in self.typed
+            and defaults.names.get(group) not in [self.catalog.option(group, n) for n in names]
+        }
 
     def _refuse_unknown_keys(self) -> None:
         """A key need only suit one variant: `policy=greedy,boltzmann policy.temperature=1`."""
@@ -126,9 +136,9 @@ class Request:
         for key in self.typed:
             if key not in known:
                 raise InputError(self._unknown(key, known))
+        replaced = set.intersection(*(self._replaced_groups(v.defaults) for v in self.variants))
         for key in [*self._file.values, *self._file.space]:
-            group = key.partition(".")[0]
-            if key not in known and not (group in self.typed and group in self._file.choices):
+            if key not in known and key.partition(".")[0] not in replaced:
                 raise InputError(f"{self._file.path}: {self._unknown(key, known)}")
 
     def _unknown(self, key: str, known: list[str]) -> str:
@@ -147,12 +157,39 @@ class Request:
         return f"There is no key {key} in {chosen}.{hint}"
 
 
+def _beside(folder: Path, key: Key, value: Any) -> Any:
+    """A file that a config names is looked for in the config's own folder first."""
+    if key.load and isinstance(value, str) and "\n" not in value and len(value) < 256:
+        return str(folder / value) if (folder / value).is_file() else value
+    return value
+
+
+def _formulas_in_force(
+    defaults: Defaults, saved: dict[str, Any], formulas: dict[str, Any]
+) -> dict[str, Any]:
+    """The formulas that still give the values in a saved config, so that those values can follow
+    an override. A value that was edited by hand stays as it is."""
+    try:
+        worked_out = Variant(defaults, {}, saved | formulas, {}, {"device": "cpu"}).experiment({})
+    except InputError:  # they were written for another game
+        return {}
+    return {
+        key: formula
+        for key, formula in formulas.items()
+        if key.partition(".")[0] not in SWEEP_SECTIONS and worked_out.value(key) == saved[key]
+    }
+
+
 def as_list(overrides: Overrides) -> list[str]:
     if isinstance(overrides, str):
         return shlex.split(overrides)
     if isinstance(overrides, Mapping):
-        return [f"{key}={'null' if value is None else value}" for key, value in overrides.items()]
+        return [f"{key}={_as_typed(value)}" for key, value in overrides.items()]
     return list(overrides)
+
+
+def _as_typed(value: Any) -> str:
+    return "null" if value is None else str(list(value) if isinstance(value, tuple) else value)
 
 
 def _path(name: str | Path) -> Path:

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, cast
 
 from rlcli.agents.agent import Agent
-from rlcli.config.catalog import Defaults, dotted, interpolate
+from rlcli.config.catalog import FORMULAS, SWEEP_SECTIONS, Defaults, dotted, interpolate
 from rlcli.config.formulas import calculate, is_formula
 from rlcli.config.overrides import read_value
 from rlcli.config.ranges import Choices, Interval, Range
@@ -18,7 +18,7 @@ from rlcli.policies.policy import Policy
 from rlcli.runner.experiment import Evaluation, Experiment, Launcher, Run
 from rlcli.schema import Key, Settings, keys_of
 
-_BOUND = Key("", kind=float)
+_BOUND, _FLAG = Key("", kind=float), Key("", kind=bool)
 
 
 class Variant:
@@ -65,6 +65,13 @@ class Variant:
         evaluation = self._build("eval", Evaluation, values, names)
         sections = {"env": game, "agent": agent, "policy": policy, "": run}
         config = self.config_of(sections | {"eval": evaluation, "launcher": launcher})
+        config[FORMULAS] = {
+            key: value
+            for key, value in values.items()
+            if is_formula(value)
+            and self.defaults.keys[key].kind is not str
+            and key.partition(".")[0] not in SWEEP_SECTIONS
+        }
         return Experiment(game, agent, policy, run, evaluation, launcher, device, config)
 
     def game(self, point: Mapping[str, Any]) -> Game:
@@ -125,7 +132,8 @@ class Variant:
             )
             if self.defaults.keys[key].kind is int and is_formula(written["low"]):
                 low, high = math.ceil(low), math.ceil(high)
-            found: Any = Interval(**{**written, "low": low, "high": high})
+            integer = _FLAG.check(f"{key}'s integer", written.get("integer", False))
+            found: Any = Interval(low, high, written.get("scale", "linear"), integer)
         elif isinstance(written, list):
             found = Choices(tuple(written))
         else:

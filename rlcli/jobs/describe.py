@@ -30,8 +30,7 @@ def list_options(group: str | None, config_dir: str | Path | None) -> list[dict[
             defaults = catalog.defaults({name: option} if option else {})
             variant = Variant(defaults, {}, {}, {}, {"device": "cpu"})
             if name == "experiment":
-                usual = catalog.defaults({})
-                shown = [k for k, v in defaults.values.items() if usual.values.get(k, v) != v]
+                shown = catalog.set_by_experiment({name: str(option)})
                 meaning = " ".join(f"{key}={defaults.values[key]}" for key in shown)
             else:
                 sections = _GENERAL.get(name, (name,))

@@ -16,7 +16,11 @@ def _make(name: str, render_mode: str | None = None, **keys: Any) -> GameEnv:
     for key in keys.keys() - set(known):
         raise InputError(f"The {name} game has no argument {key}.{nearest_spelling(key, known)}")
     point = {f"env.{k}": os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in keys.items()}
-    return GameEnv(variant.game(point), render_mode)
+    game = variant.game(point)
+    for key, reason in game.idle_keys().items():
+        if keys.get(key, variant.values[f"env.{key}"]) != variant.values[f"env.{key}"]:
+            raise InputError(f"{key} would have no effect: {reason}.")
+    return GameEnv(game, render_mode)
 
 
 maze, blob = partial(_make, "maze"), partial(_make, "blob")

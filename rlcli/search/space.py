@@ -12,6 +12,7 @@ from rlcli.runner.experiment import Experiment
 from rlcli.search.optimizers.optimizer import Cube
 
 Point = dict[str, Any]
+_FEW = 8
 _SEARCHABLE = ("agent.", "policy.", "limit", "env.observation")
 
 
@@ -25,8 +26,7 @@ class Space:
         return math.prod(values.size for values in self.ranges.values())
 
     def cube(self, trials: int) -> Cube:
-        counts = (len(v.values) if isinstance(v, Choices) else None for v in self.ranges.values())
-        return Cube(tuple(counts), trials)
+        return Cube(tuple(map(_choice_count, self.ranges.values())), trials)
 
     def point(self, position: Iterable[float]) -> Point:
         pairs = zip(self.ranges.items(), position, strict=True)
@@ -40,6 +40,12 @@ class Space:
             few = isinstance(values, Choices) and len(values.values) <= 100
             ends = values.values if isinstance(values, Choices) and few else map(values.at, (0, 1))
             yield from (middle | {key: end} for end in ends)
+
+
+def _choice_count(values: Range) -> int | None:
+    """A few whole numbers are as good as a list of them."""
+    listed = isinstance(values, Choices) or (values.size <= _FEW and values.scale == "linear")
+    return int(values.size) if listed else None
 
 
 def space_of(variant: Variant, untuned: Experiment) -> Space:

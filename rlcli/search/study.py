@@ -4,17 +4,16 @@ import itertools
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rlcli.config.catalog import flatten
-from rlcli.config.formulas import is_formula
+from rlcli.config.catalog import FORMULAS
 from rlcli.config.sweep_settings import MOST_TRIALS, SweepSettings
 from rlcli.config.variant import Variant
+from rlcli.errors import describe
 from rlcli.kernels import Stream, stream_key
 from rlcli.runner.blocks import train_entries
 from rlcli.runner.entries import Entry, Outcome, Wanted
@@ -38,6 +37,7 @@ class Tested:
     experiment: Experiment
     outcomes: list[Outcome]
     cost: float | None
+    failure: str | None
 
 
 class Study:
@@ -74,20 +74,14 @@ class Study:
         return Baseline(yardstick_for(self.untuned), self.untuned.run.limit, longest)
 
     def config(self) -> dict[str, Any]:
-        """The config that repeats this sweep. What follows a searched key stays a formula."""
+        """The config that repeats this sweep."""
         sections = {
             "optimizer": self.optimizer,
             "objective": self.objective,
             "sweep": self.settings,
         }
-        config = self.variant.experiment({}).config | self.variant.config_of(sections)
-        fixed = dict(flatten(config))
-        for experiment in self._extremes:
-            for key, value in flatten(experiment.config):
-                written = self.variant.values.get(key)
-                if value != fixed[key] and is_formula(written) and key not in self.space.ranges:
-                    section, _, name = key.rpartition(".")
-                    (config[section] if section else config)[name] = written
+        config = self.untuned.config | self.variant.config_of(sections)
+        config[FORMULAS] = config.pop(FORMULAS)
         config["sweep"]["space"] = {key: each.written() for key, each in self.space.ranges.items()}
         return config
 
@@ -123,13 +117,14 @@ class Study:
 
     def test(self, judge: Judge, point: Point, stage: str, watcher: Watcher) -> Tested:
         """Exactly what `rlcli train` would do with this configuration and the held-out seeds."""
-        experiment, cost = self._held_out(point), None
+        experiment = self._held_out(point)
         watcher.begin(stage, experiment.run.limit * experiment.run.seeds, "steps")
         entries = [Entry(experiment, seed) for seed in experiment.seeds]
         outcomes = train_entries(judge.pool, entries, Wanted.RUN | Wanted.ERRORS, watcher.advance)
-        with suppress(Exception):  # as for a trial, whatever prevents a cost leaves it unknown
-            cost = judge.cost(experiment, outcomes, [])
-        return Tested(experiment, outcomes, cost)
+        try:
+            return Tested(experiment, outcomes, judge.cost(experiment, outcomes, []), None)
+        except Exception as error:
+            return Tested(experiment, outcomes, None, describe(error))
 
     def start_search(self) -> Search:
         generator = np.random.default_rng(stream_key(self.untuned.run.seed, Stream.SEARCH))

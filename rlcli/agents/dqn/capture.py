@@ -1,31 +1,67 @@
-"""Replays a function's GPU work as a CUDA graph. Launching small kernels one by one costs many
-times more than running them."""
+"""Feeds the host's arrays to work on a device. On a GPU the work is replayed as a CUDA graph,
+because launching small kernels one by one costs many times more than running them."""
 
+import gc
 from collections.abc import Callable
+from functools import cache
+from typing import Generic, TypeVar
 
 import torch
+from torch import Tensor
 
+from rlcli.kernels import Array
+
+Result = TypeVar("Result")
 WARM_UP_CALLS = 3
 
 
-class Captured:
-    """Calls `work`, which must read and write the same tensors each time, and never wait for the
-    GPU. The first calls are real ones that let the libraries set themselves up."""
+def fed(work: Callable[..., Result], device: str, *arrays: Array) -> Callable[[], Result]:
+    """A call of `work` on whatever the arrays hold at the time.
 
-    def __init__(self, work: Callable[[], None]) -> None:
-        self._work, self._calls = work, 0
+    It must use the same tensors each time, and never wait for the GPU.
+    """
+    hosted = [torch.from_numpy(array) for array in arrays]
+    return (lambda: work(*hosted)) if device == "cpu" else _Captured(work, hosted)
+
+
+class _Captured(Generic[Result]):
+    """The first calls are ordinary ones, in which the libraries set themselves up."""
+
+    _result: Result
+
+    def __init__(self, work: Callable[..., Result], hosted: list[Tensor]) -> None:
+        self._work, self._hosted, self._calls = work, hosted, 0
+        self._inputs = [tensor.cuda() for tensor in hosted]
         self._graph = torch.cuda.CUDAGraph()
-        self._stream = torch.cuda.Stream()
 
-    def __call__(self) -> None:
+    def __call__(self) -> Result:
+        for there, here in zip(self._inputs, self._hosted, strict=True):
+            there.copy_(here, non_blocking=True)
         self._calls += 1
         if self._calls <= WARM_UP_CALLS:
-            self._stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(self._stream):
-                self._work()
-            torch.cuda.current_stream().wait_stream(self._stream)
-            return
+            _side_stream().wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(_side_stream()):
+                self._result = self._work(*self._inputs)
+            torch.cuda.current_stream().wait_stream(_side_stream())
+            return self._result
         if self._calls == WARM_UP_CALLS + 1:
-            with torch.cuda.graph(self._graph, stream=self._stream):
-                self._work()
+            self._capture()
         self._graph.replay()
+        return self._result
+
+    def _capture(self) -> None:
+        # Collecting an older graph in the middle of a capture would spoil the capture.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            with torch.cuda.graph(self._graph, stream=_side_stream()):
+                self._result = self._work(*self._inputs)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
+@cache
+def _side_stream() -> torch.cuda.Stream:
+    """One for all graphs: cuBLAS keeps a workspace for each stream that it has seen."""
+    return torch.cuda.Stream()

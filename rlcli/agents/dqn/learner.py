@@ -1,7 +1,7 @@
 """DQN's loop: play a round, remember it, and make the updates that have fallen due."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 
 from rlcli.agents.agent import Member, Weights
 from rlcli.agents.dqn.arena import Arena
-from rlcli.agents.dqn.capture import Captured
+from rlcli.agents.dqn.capture import fed
 from rlcli.agents.dqn.network import Network, repeatable
 from rlcli.agents.dqn.replay import Replay
 from rlcli.agents.dqn.settings import DQN
@@ -73,39 +73,21 @@ class NetworkLearner:
 
     def _narrow(self, training: int) -> None:
         """Set up the work of a round for the members that have steps left."""
-        self._training, population = training, self.population
+        self._training, population, replay = training, self.population, self.replay
         population.narrow(training)
         self._picks = np.zeros((training, self._settings.batch_size), np.int64)
         self._rates = np.zeros((training, 1), np.float32)
 
-        def act(observations: torch.Tensor) -> None:
-            self._q = population.q_values(observations)
-
+        # This must not refer to the learner: in a cycle, its memory would outlast its block.
         def update(picks: torch.Tensor, rates: torch.Tensor) -> None:
-            population.update(self.replay.batch(picks), rates)
+            population.update(replay.batch(picks), rates)
 
-        self._act = self._fed(act, self.arena.observations[:training])
-        self._update = self._fed(update, self._picks, self._rates)
-
-    def _fed(self, work: Callable[..., None], *arrays: Array) -> Callable[[], None]:
-        """A call of `work` on whatever the host's arrays hold at the time."""
-        hosted = [torch.from_numpy(array) for array in arrays]
-        if self._device == "cpu":
-            return lambda: work(*hosted)
-        inputs = [tensor.to(self._device) for tensor in hosted]
-        captured = Captured(lambda: work(*inputs))
-
-        def call() -> None:
-            for there, here in zip(inputs, hosted, strict=True):
-                there.copy_(here, non_blocking=True)
-            captured()
-
-        return call
+        self._act = fed(population.q_values, self._device, self.arena.observations[:training])
+        self._update = fed(update, self._device, self._picks, self._rates)
 
     def _round(self, last: int) -> None:
         settings, first = self._settings, self._steps
-        self._act()
-        self.arena.play(self._q.cpu().numpy())
+        self.arena.play(self._act().cpu().numpy())
         self.replay.store(first)
         self._steps = min(first + settings.num_envs, last)
 

@@ -44,7 +44,7 @@ class DQN(Agent):
     advantage: Annotated[
         float, Key("aid: share of the action gap taken off the target", least=0, most=0.99)
     ]
-    advantage_clip: Annotated[float, Key("widest gap that counts for that", above=0)]
+    advantage_clip: Annotated[float, Key("widest gap that counts for that", above=0, most=1e30)]
     exploring_starts: Annotated[
         float, Key("aid: share of the copies whose episodes start anywhere", least=0, most=1)
     ]

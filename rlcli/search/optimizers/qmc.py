@@ -1,7 +1,7 @@
 """Quantum Monte Carlo annealing over Gray-coded parameters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -34,7 +34,9 @@ class QuantumMonteCarlo(Optimizer):
             raise InputError("optimizer.scouts must be at least optimizer.slices.")
 
     def start(self, cube: Cube, generator: np.random.Generator) -> Search:
-        return _Annealing(self, cube.dimensions, generator)
+        # Every choice of a long list must have a code of its own.
+        bits = max(self.bits, *((count or 0).bit_length() + 1 for count in cube.choices))
+        return _Annealing(replace(self, bits=bits), cube.dimensions, generator)
 
 
 def decode(spins: Array, bits: int) -> Array:
