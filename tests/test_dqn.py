@@ -123,7 +123,7 @@ def test_the_cnn_is_an_ordinary_one():
     x = functional.conv2d(seen[0].permute(0, 3, 1, 2) / 255, w1, b1, padding=1).relu()
     x = functional.conv2d(x, w2, b2, stride=2, padding=1).relu().permute(0, 2, 3, 1).flatten(1)
     torch.testing.assert_close(
-        network(network.split(weights), seen)[0], (x @ w3 + b3).relu() @ w4 + b4
+        network(network.split(weights), seen)[0], (x @ w3.T + b3.T).relu() @ w4.T + b4.T
     )
 
 

@@ -42,7 +42,8 @@ class Architecture:
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Each layer's weight and then its bias. Dense weights are [inputs, outputs]."""
+        """Each layer's weight and then its bias. Weights are [outputs, inputs], but a lookup
+        layer has a row for each input."""
         low, high = self.bounds
         shapes: dict[str, tuple[int, ...]] = {}
         inputs = int((high - low + 1).sum()) if self.is_lookup else low.size
@@ -55,8 +56,10 @@ class Architecture:
                 sides, depth = [math.ceil(side / self.stride(layer)) for side in sides], width
             inputs = math.prod(sides) * depth
         for layer, sizes in enumerate(pairwise((inputs, *self.hidden, self.actions))):
-            shapes[f"dense{layer}.weight"] = sizes
-            shapes[f"dense{layer}.bias"] = (1, sizes[1])
+            is_lookup = self.is_lookup and layer == 0
+            name = "lookup" if is_lookup else f"dense{layer}"
+            shapes[f"{name}.weight"] = sizes if is_lookup else sizes[::-1]
+            shapes[f"{name}.bias"] = (sizes[1], 1)
         return shapes
 
     def first_weights(self, seed: int) -> Array:
@@ -65,6 +68,6 @@ class Architecture:
         parts, inputs = [], 1
         for name, shape in self.shapes.items():
             if name.endswith("weight"):
-                inputs = math.prod(shape[1:]) if name.startswith("conv") else shape[0]
+                inputs = shape[0] if name.startswith("lookup") else math.prod(shape[1:])
             parts.append(generator.uniform(-1, 1, math.prod(shape)) / math.sqrt(inputs))
         return np.concatenate(parts, dtype=np.float32)

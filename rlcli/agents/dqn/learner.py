@@ -25,6 +25,9 @@ class NetworkLearner:
     """Each member has a seat: its row in every array. Those still training fill the first seats."""
 
     def __init__(self, settings: DQN, game: Game, members: Sequence[Member], device: str) -> None:
+        # Freeing one large block makes glibc keep its heap from then on. Otherwise it hands the
+        # activations' pages back after every update, and faults them in again for the next.
+        np.empty(2**24, np.uint8)
         self._settings, self._device = settings, device
         self._steps = self._updates = 0
         self.arena = Arena(settings, game, members)

@@ -55,21 +55,24 @@ class Network:
         return [part.unflatten(1, shape) for part, shape in zip(parts, shapes, strict=True)]
 
     def __call__(self, weights: Sequence[Tensor], observations: Tensor) -> Tensor:
+        # Activations are [member, feature, batch]. With the batch last, no product has a handful of
+        # actions as its last axis, which a CPU's vector units multiply five times more slowly.
         layers = list(zip(weights[::2], weights[1::2], strict=True))
         if self.architecture.is_lookup:
             (weight, bias), *layers = layers
             rows = observations + self._rows[: len(observations)]
             x = functional.embedding(rows, weight.flatten(0, 1))
-            x = torch.add(bias, x.sum(2) if x.shape[2] > 1 else x.squeeze(2), alpha=self._scale)
+            x = x.sum(2) if x.shape[2] > 1 else x.squeeze(2)
+            x = torch.add(bias, x.mT, alpha=self._scale)
         else:
             x = (_centred(observations) if self.architecture.centre else observations) * self._scale
             if convolutions := len(self.architecture.channels):
                 x = self._convolve(layers[:convolutions], x)
             (weight, bias), *layers = layers[convolutions:]
-            x = torch.baddbmm(bias, x.flatten(2), weight)
+            x = torch.baddbmm(bias, weight, x.flatten(2).mT)
         for weight, bias in layers:
-            x = torch.baddbmm(bias, x.relu_(), weight)
-        return x
+            x = torch.baddbmm(bias, weight, x.relu_())
+        return x.mT
 
     def _convolve(self, layers: list[tuple[Tensor, Tensor]], images: Tensor) -> Tensor:
         """Members are the groups of a grouped convolution, with channels last in memory."""
@@ -108,7 +111,7 @@ def q_function(architecture: Architecture, weights: Weights, device: str) -> QFu
         batches = torch.tensor(observations, device=device)[None].split(EVALUATION_BATCH, 1)
         with repeatable():
             values = torch.cat([network(tensors, batch)[0] for batch in batches])
-        return values.cpu().double().numpy()
+        return values.cpu().double().contiguous().numpy()
 
     if isinstance(architecture.space, spaces.Discrete):
         return q_values(np.arange(architecture.space.n)[:, None])

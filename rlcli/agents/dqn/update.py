@@ -68,12 +68,13 @@ class Population:
         self.weights, self.target, self.mean, self.square, self.losses = (
             part[:members] for part in self.by_seat
         )
+        self._gradient = torch.empty_like(self.weights)
         self._layers = self._network.split(self.weights)
         self._target_layers = self._network.split(self.target)
         self._leaves = [layer.detach().requires_grad_() for layer in self._layers]
 
     def q_values(self, observations: Tensor) -> Tensor:
-        return self._network(self._layers, observations)
+        return self._network(self._layers, observations).contiguous()
 
     def copy_target(self) -> None:
         self.target.copy_(self.weights)
@@ -87,7 +88,7 @@ class Population:
         losses = self._loss(q, target, reduction="none")
         # A sum, so that no member's gradient depends on how many others there are.
         parts = torch.autograd.grad(losses.sum(), self._leaves)
-        gradient = torch.cat([part.flatten(1) for part in parts], 1)
+        gradient = torch.cat([part.flatten(1) for part in parts], 1, out=self._gradient)
         self.losses.add_(losses.detach().mean(1))
 
         self.mean.lerp_(gradient, 1 - BETA1)
