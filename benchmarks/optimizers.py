@@ -60,7 +60,7 @@ def game(overrides: str, optimizer: str, seed: int) -> tuple[float, float]:
         judge = study.judge(pool)
         trials = list(study.search(search, judge, watcher))
         winner = study.race(judge, trials, watcher)
-        cost = study.test(judge, winner.point, "", watcher).cost
+        cost = study.test(judge, winner, watcher)[0].cost
     return cost, search.seconds / len(trials)
 
 

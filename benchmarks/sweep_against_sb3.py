@@ -4,7 +4,8 @@
 
 Both search alpha, gamma and ε at random on blob's offsets, with the same network, batch, steps,
 updates and evaluation episodes. rlcli is timed as a whole process, its held-out tests included. The
-peer runs one process a core and is timed on a few trials, without its start-up, then scaled up.
+peer runs one process a core and is timed, without its start-up, on one trial a core before rlcli's
+run and one after it, so that a drift in the machine's speed meets both; that is then scaled up.
 """
 
 import time
@@ -13,7 +14,6 @@ import loky
 from targets import rlcli
 
 TRIALS, SEEDS, STEPS, EPISODES = 64, 3, 20_000, 20
-PEER_TRIALS_PER_CORE = 2
 
 OURS = f"""
 sweep env=blob env.observation=offsets agent=dqn device=cpu optimizer=random optimizer.batch=64
@@ -21,7 +21,8 @@ agent.alpha=tag(log,interval(1e-4,1e-2)) agent.gamma=interval(0.8,0.99)
 policy.epsilon=interval(0.01,0.3) limit={STEPS} eval.episodes={EPISODES} eval.every=0
 agent.hidden=[64,64] agent.one_hot=false agent.batch_size=64 agent.num_envs=4
 agent.steps_per_update=4 agent.learning_starts=1000 agent.target_every=1000 agent.loss=huber
-agent.alpha_decay=0 sweep.seeds={SEEDS} sweep.race_seeds=0 sweep.test_seeds=1
+agent.alpha_decay=0 agent.block_size=32
+sweep.seeds={SEEDS} sweep.race_seeds=0 sweep.test_seeds=1
 """
 
 
@@ -65,23 +66,22 @@ def peer_seconds_per_trial(worker: int) -> float:
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(worker))
     study.optimize(lambda trial: objective(trial, 1100), 1)
     began = time.perf_counter()
-    study.optimize(objective, PEER_TRIALS_PER_CORE)
-    return (time.perf_counter() - began) / PEER_TRIALS_PER_CORE
+    study.optimize(objective, 1)
+    return time.perf_counter() - began
 
 
 def main() -> None:
     cores = loky.cpu_count()
     rlcli(f"{OURS} sweep.trials=1 limit=100")
-    (result,), ours = rlcli(f"{OURS} sweep.trials={TRIALS}")
-    assert (result["trials"], result["failed"]) == (TRIALS, 0)
     with loky.ProcessPoolExecutor(cores) as pool:
-        rate = sum(1 / seconds for seconds in pool.map(peer_seconds_per_trial, range(cores)))
-    theirs = TRIALS / rate
+        seconds = list(pool.map(peer_seconds_per_trial, range(cores)))
+        (result,), ours = rlcli(f"{OURS} sweep.trials={TRIALS}")
+        seconds += pool.map(peer_seconds_per_trial, range(cores, 2 * cores))
+    assert (result["trials"], result["failed"]) == (TRIALS, 0)
+    theirs = TRIALS * sum(seconds) / len(seconds) / cores
     print(f"{TRIALS} trials of {SEEDS} seeds and {STEPS:,} steps, on {cores} cores")
     print(f"rlcli: {ours:.0f} s")
-    print(
-        f"Optuna and Stable-Baselines3: {theirs:.0f} s, from {cores * PEER_TRIALS_PER_CORE} trials"
-    )
+    print(f"Optuna and Stable-Baselines3: {theirs:.0f} s, from {len(seconds)} trials")
     print(f"ratio: {theirs / ours:.1f}")
 
 

@@ -110,7 +110,7 @@ def sweeps() -> Iterator[Row]:
     yield Row("`rlcli sweep optimizer=qmc`", "500 of 5 in 15 s", done, enough and seconds <= 15)
 
     (result,), seconds = rlcli("sweep optimizer=qmc agent=dqn")
-    done = f"{result['trials']} trials in {seconds:.0f} s; regret {result['test']['regret']:.3f}"
+    done = f"{result['trials']} trials in {seconds:.0f} s; regret {result['test']['regret']:z.3f}"
     yield Row("The same with `agent=dqn`", "works", done, result["test"]["score"] > 0.95)
 
     for seed in (0, 5000, 6000):

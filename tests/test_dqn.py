@@ -1,3 +1,4 @@
+import itertools
 import weakref
 
 import numpy as np
@@ -225,6 +226,13 @@ def test_an_update_keeps_to_its_device_and_never_reads_a_value(network):
     )
     population.update(Batch(seen, ones.long(), ones, ones), ones[:, :1])
     assert population.weights.is_meta
+
+
+def test_the_clock_changes_no_metric(monkeypatch):
+    made = experiment(f"{SMALL} limit=6400 eval.every=3200")
+    (unhurried,) = train_together(made)
+    monkeypatch.setattr("time.monotonic", itertools.count(step=0.03).__next__)
+    assert train_together(made)[0].metrics == unhurried.metrics
 
 
 def test_a_learner_is_freed_without_the_cycle_collector():

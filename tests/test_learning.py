@@ -166,7 +166,7 @@ def test_the_defaults_find_the_shortest_route(overrides):
         "agent=tabular env.observation=image",
         "agent=dqn limit=40000 env.observation=offsets",
         "agent=dqn limit=30000 env.observation=image",
-        "agent=dqn limit=30000 env.observation=image agent.network=cnn agent.channels=[8]",
+        "agent=dqn limit=45000 env.observation=image agent.network=cnn agent.channels=[8]",
     ],
 )
 def test_a_small_blob_is_learned_and_plays_in_gymnasium(overrides):

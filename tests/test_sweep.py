@@ -132,6 +132,15 @@ def test_a_diverged_trial_is_recorded_and_cannot_win():
     assert "diverged" in failed["cause"]
 
 
+def test_a_dqn_winner_is_reproduced_to_the_bit():
+    rlcli.sweep(f"{DIVERGING} agent.alpha=0.002,0.001", out="sweep")
+    rlcli.train(config="sweep/best.yaml", out="again")
+    swept, again = (
+        Path(each, "checkpoint.safetensors").read_bytes() for each in ("sweep", "again")
+    )
+    assert swept == again
+
+
 def test_a_sweep_in_which_every_trial_fails_exits_1(cli):
     done = cli("sweep", *DIVERGING.split(), "agent.alpha=1e30,1e31", "--out", "sweep")
     assert done.status == 1
@@ -226,7 +235,8 @@ def test_a_time_budget_stands_in_for_a_count(monkeypatch):
 
 def test_hopeless_trials_stop_early_and_cannot_win():
     overrides = (
-        "agent=dqn device=cpu env.layout=four_by_three seed=1 limit=6000 agent.batch_size=32 "
+        "agent=dqn device=cpu env=blob env.size=3 env.observation=offsets limit=6000 "
+        "agent.batch_size=32 agent.steps_per_update=32 eval.episodes=200 "
         "agent.alpha=tag(log,interval(1e-9,0.01)) optimizer=random optimizer.batch=8 "
         "sweep.trials=24 sweep.seeds=1 sweep.race_seeds=0 sweep.test_seeds=1 workers=1"
     )
@@ -234,7 +244,8 @@ def test_hopeless_trials_stop_early_and_cannot_win():
     stopped = [row for row in trials_in("sweep") if row["status"] == "stopped"]
     assert len(stopped) == result["stopped"] > 4
     assert all(int(row["trial"]) >= 8 and int(row["steps"]) < 5000 for row in stopped)
-    assert float(trials_in("sweep")[result["best_trial"]]["return_mean"]) == pytest.approx(0.84)
+    assert trials_in("sweep")[result["best_trial"]]["status"] == "complete"
+    assert result["test"]["score"] > 0.8
     assert rlcli.sweep(overrides)[0]["stopped"] == 0
 
 

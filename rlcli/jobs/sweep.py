@@ -64,10 +64,9 @@ def _run(study: Study, judge: Judge, folder: Path, watcher: Watcher) -> dict[str
     finally:  # an interrupted sweep keeps the trials that it has
         write_trials(folder, study.space, trials)
     if winner:
-        tested = study.test(judge, winner.point, "testing the winner", watcher)
+        tested, untuned = study.test(judge, winner, watcher)
         writer.write_config(folder / writer.BEST, tested.experiment.config)
         save_training(folder, tested.outcomes)
-        untuned = study.test(judge, {}, "testing the defaults", watcher)
     return {
         "label": study.variant.label,
         **study.variant.defaults.names,

@@ -37,9 +37,10 @@ def plan_blocks(entries: Sequence[Entry]) -> list[list[int]]:
     """Positions in `entries` that train together. Batched arithmetic depends on the batch, so this
     looks at the entries alone, never at the number of workers."""
     families: dict[Hashable, list[int]] = defaultdict(list)
-    for position, (experiment, *_) in enumerate(entries):
+    for position, entry in enumerate(entries):
+        experiment = entry.experiment
         kind = experiment.agent.block_key(), type(experiment.policy), experiment.device
-        families[experiment.game, kind].append(position)
+        families[entry.population, experiment.game, kind].append(position)
     blocks = []
     for family in families.values():
         family.sort(key=lambda position: -entries[position].experiment.run.limit)

@@ -31,6 +31,8 @@ class Entry(NamedTuple):
     seed: int
     bars: tuple[float, ...] = ()
     """If given, the greedy return that it must reach at each of `HURDLES` to go on."""
+    population: int = 0
+    """Entries with different numbers never share a block."""
 
 
 class Metrics(NamedTuple):

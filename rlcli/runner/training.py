@@ -17,7 +17,7 @@ from rlcli.runner.experiment import Experiment, Report
 def start_learner(block: Sequence[Entry]) -> Learner:
     """A block's learner, with every kernel that training needs compiled."""
     first = block[0].experiment
-    members = [experiment.member(seed) for experiment, seed, _ in block]
+    members = [entry.experiment.member(entry.seed) for entry in block]
     return first.agent.learner(first.game, members, first.device)
 
 

@@ -115,16 +115,17 @@ class Study:
         watcher.begin("racing", budget, "runs")
         return race(trials, self.race_seeds, len(self.tuning_seeds), budget, extend)
 
-    def test(self, judge: Judge, point: Point, stage: str, watcher: Watcher) -> Tested:
-        """Exactly what `rlcli train` would do with this configuration and the held-out seeds."""
-        experiment = self._held_out(point)
-        watcher.begin(stage, experiment.run.limit * experiment.run.seeds, "steps")
-        entries = [Entry(experiment, seed) for seed in experiment.seeds]
+    def test(self, judge: Judge, winner: Trial, watcher: Watcher) -> tuple[Tested, Tested]:
+        """The winner and the untuned configuration, each exactly as `rlcli train` would run it."""
+        both, count = (self._held_out(winner.point), self._held_out({})), len(self.test_seeds)
+        watcher.begin("testing", count * sum(each.run.limit for each in both), "steps")
+        entries = [
+            Entry(experiment, seed, population=number)
+            for number, experiment in enumerate(both)
+            for seed in self.test_seeds
+        ]
         outcomes = train_entries(judge.pool, entries, Wanted.RUN | Wanted.ERRORS, watcher.advance)
-        try:
-            return Tested(experiment, outcomes, judge.cost(experiment, outcomes, []), None)
-        except Exception as error:
-            return Tested(experiment, outcomes, None, describe(error))
+        return _tested(judge, both[0], outcomes[:count]), _tested(judge, both[1], outcomes[count:])
 
     def start_search(self) -> Search:
         generator = np.random.default_rng(stream_key(self.untuned.run.seed, Stream.SEARCH))
@@ -133,3 +134,10 @@ class Study:
     def _held_out(self, point: Point) -> Experiment:
         seeds = {"seed": self.test_seeds.start, "seeds": len(self.test_seeds)}
         return self.variant.experiment(point | seeds)
+
+
+def _tested(judge: Judge, experiment: Experiment, outcomes: list[Outcome]) -> Tested:
+    try:
+        return Tested(experiment, outcomes, judge.cost(experiment, outcomes, []), None)
+    except Exception as error:
+        return Tested(experiment, outcomes, None, describe(error))

@@ -54,7 +54,8 @@ class NetworkLearner:
                     self._retire_finished()
                     next_to_finish = int(limits[limits > self._steps].min())
                 self._round(last)
-        self._collect_losses()
+        if self._steps >= min(until, last):  # not at the deadline: the clock must not order a sum
+            self._collect_losses()
 
     def weights(self, member: int) -> Weights:
         seat = self.arena.seated.tolist().index(member)
@@ -62,17 +63,17 @@ class NetworkLearner:
 
     def _retire_finished(self) -> None:
         """Each finished member swaps seats with the last one that is still training."""
+        training = self._training
+        (finished,) = np.nonzero(self.members["limit"][self.arena.seated[:training]] <= self._steps)
+        if not len(finished):
+            return
         self._collect_losses()
         by_seat: list[Any] = [*self.arena.by_seat, *self.replay.rings, *self.population.by_seat]
-        training = self._training
-        for seat in reversed(range(training)):
-            if self.members["limit"][self.arena.seated[seat]] <= self._steps:
-                training -= 1
-                if seat != training:
-                    for rows in by_seat:
-                        rows[[seat, training]] = rows[[training, seat]]
-        if training < self._training:
-            self._narrow(training)
+        for seat in reversed(finished.tolist()):
+            training -= 1
+            for rows in by_seat if seat != training else ():
+                rows[[seat, training]] = rows[[training, seat]]
+        self._narrow(training)
 
     def _narrow(self, training: int) -> None:
         """Set up the work of a round for the members that have steps left."""

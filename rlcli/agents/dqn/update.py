@@ -58,7 +58,7 @@ class Population:
         self._advantage = settings.advantage, settings.advantage_clip
         self.weights, self.target = weights, weights.clone()
         self.mean, self.square = torch.zeros_like(weights), torch.zeros_like(weights)
-        self.losses = weights.new_zeros(len(weights))
+        self.losses = weights.new_zeros(len(weights), dtype=torch.float64)
         """Summed over updates, until the learner collects them."""
         self.by_seat = (self.weights, self.target, self.mean, self.square, self.losses)
         self.narrow(len(weights))
