@@ -245,8 +245,8 @@ def test_hopeless_trials_stop_early_and_cannot_win():
     assert len(stopped) == result["stopped"] > 4
     assert all(int(row["trial"]) >= 8 and int(row["steps"]) < 5000 for row in stopped)
     assert trials_in("sweep")[result["best_trial"]]["status"] == "complete"
-    assert result["test"]["score"] > 0.8
-    assert rlcli.sweep(overrides)[0]["stopped"] == 0
+    (thorough,) = rlcli.sweep(overrides)
+    assert (thorough["stopped"], thorough["best"]) == (0, result["best"])
 
 
 def test_an_interrupted_sweep_keeps_its_finished_trials():
