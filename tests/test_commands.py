@@ -153,8 +153,9 @@ def test_launches_in_the_same_second_get_their_own_folders():
 def test_a_run_loads_code_from_its_config_dir_only_when_trusted():
     Path("mine/policy").mkdir(parents=True)
     shutil.copy(Path(rlcli.__file__).parent / "policies/greedy.py", "mine/own_policy.py")
-    Path("mine/policy/own.yaml").write_text("_target_: own_policy.Greedy")
+    Path("mine/policy/own.yaml").write_text("defaults: [greedy]\n_target_: own_policy.Greedy")
     (trained,) = rlcli.train("policy=own", config_dir="mine", out="run")
+    assert trained["policy"] == "own"
     with pytest.raises(rlcli.InputError, match="--trust"):
         rlcli.load("run")
     assert rlcli.evaluate("run", trust=True)[0]["returns"] == trained["returns"]

@@ -150,6 +150,11 @@ class Catalog:
         }
 
         tuned = take_section(take_section(values, "env.tuned"), names["agent"])
+        for group, name in names.items():
+            # An option that inherits a name but brings its own class must be saved under its own.
+            inherited = name != chosen[group] and name in self.options(group)
+            if inherited and self.defaults({group: name}).classes[group] is not classes[group]:
+                names[group] = str(chosen[group])
         for key, value in values.items():
             if isinstance(value, str) and value.startswith("${tuned:"):
                 values[key] = tuned[key] if key in tuned else _fallback(value)

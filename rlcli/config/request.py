@@ -51,7 +51,11 @@ class Request:
     def origin(self) -> dict[str, Any]:
         """What a run folder records of how it was asked for."""
         folder = self.catalog.config_dir
-        return {"overrides": self.overrides, "config_dir": folder and str(folder)}
+        return {
+            "overrides": self.overrides,
+            "config_dir": folder and str(folder),
+            "own_code": any(not _is_built_in(v.defaults) for v in self.variants),
+        }
 
     @property
     def is_sweep(self) -> bool:
@@ -155,6 +159,15 @@ class Request:
             return f"{key} is not a key of {chosen}. It belongs to {' and '.join(owners)}."
         hint = nearest_spelling(key, known) or f" See rlcli list {group}."
         return f"There is no key {key} in {chosen}.{hint}"
+
+
+def _is_built_in(defaults: Defaults) -> bool:
+    """Whether a saved run can be rebuilt from its config by rlcli alone."""
+    return all(
+        defaults.classes[group].__module__.startswith("rlcli.")
+        and defaults.names[group] in built_in_catalog().options(group)
+        for group in ("env", "agent", "policy")
+    )
 
 
 def _beside(folder: Path, key: Key, value: Any) -> Any:

@@ -66,16 +66,14 @@ def saved_request(
     run: SavedRun, overrides: list[str], trust: bool, config_dir: str | Path | None = None
 ) -> Request:
     """A run's own config under these overrides."""
-    recorded, overrides = run.summary.get("config_dir"), ["launcher=local", *overrides]
-    try:
-        return Request(overrides, run.config_file, config_dir or (recorded if trust else None))
-    except InputError as error:
-        if not recorded or trust or config_dir:
-            raise
+    recorded = run.summary.get("config_dir")
+    if run.summary.get("own_code") and not (trust or config_dir):
         raise InputError(
-            f"{error} This run was made with --config-dir {recorded}. If you trust the code "
-            "there, pass --trust (in Python, trust=True)."
-        ) from None
+            f"{run.folder} needs code from --config-dir {recorded}. If you trust that code, "
+            "pass --trust (in Python, trust=True)."
+        )
+    needed = recorded if trust and run.summary.get("own_code") else None
+    return Request(["launcher=local", *overrides], run.config_file, config_dir or needed)
 
 
 def saved_experiment(

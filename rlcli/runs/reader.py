@@ -60,7 +60,7 @@ def open_runs(path: str | Path) -> list[SavedRun]:
 
 
 def _origin(summary: dict[str, Any]) -> dict[str, Any]:
-    return {"config_dir": summary.get("config_dir")}
+    return {name: summary.get(name) for name in ("config_dir", "own_code")}
 
 
 def _read_summary(folder: Path) -> dict[str, Any]:
