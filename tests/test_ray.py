@@ -18,7 +18,7 @@ SWEEP = "experiment=slippery_maze sweep.trials=60 sweep.race_seeds=20 sweep.test
 DQN = "agent=dqn device=cpu limit=3000 seeds=4 agent.block_size=2"
 
 TWO_NODES = """
-import json, os, signal, sys, threading, time
+import contextlib, json, sys
 import psutil
 import rlcli
 from rlcli.runner.ray_launcher import confined_to_this_machine, without_cloud_detection
@@ -32,9 +32,10 @@ class Saboteur(Watcher):
         self.done += amount
         if self.done > 8 and not self.killed:
             for process in psutil.Process().children(recursive=True):
-                if not self.killed and "_train_bundle" in " ".join(process.cmdline()):
-                    process.kill()
-                    self.killed = True
+                with contextlib.suppress(psutil.Error):  # it may have ended meanwhile
+                    if not self.killed and "_train_bundle" in " ".join(process.cmdline()):
+                        process.kill()
+                        self.killed = True
         if self.done > 30 and not self.removed:
             second.all_processes["raylet"][0].process.kill()
             self.removed = True
@@ -71,7 +72,7 @@ class Sockets(Watcher):
         for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
             try:
                 connections = process.net_connections()
-            except psutil.NoSuchProcess:
+            except psutil.Error:
                 continue
             self.addresses |= {end.ip for c in connections for end in (c.laddr, c.raddr) if end}
 
