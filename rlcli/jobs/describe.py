@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from rlcli.config.catalog import GROUPS, Defaults
+from rlcli.config.catalog import GROUPS, Defaults, flatten
 from rlcli.config.formulas import is_formula
 from rlcli.config.request import Overrides, Request
 from rlcli.config.variant import Variant
@@ -45,16 +45,14 @@ def list_options(group: str | None, config_dir: str | Path | None) -> list[dict[
 
 
 def _describe_keys(defaults: Defaults, variant: Variant, shown: list[str]) -> list[dict[str, Any]]:
-    study = Study(variant)
-    config = study.config() | study.untuned.config | {"device": defaults.values["device"]}
+    config = dict(flatten(Study(variant).config())) | {"device": defaults.values["device"]}
     described = []
     for key in shown:
-        section, _, name = key.rpartition(".")
         written = defaults.values[key]
         described.append(
             {
                 "key": key,
-                "default": (config[section] if section else config).get(name, written),
+                "default": config.get(key, written),
                 "formula": written if is_formula(written) else None,
                 "meaning": defaults.keys[key].meaning,
                 "admits": defaults.keys[key].admits,
