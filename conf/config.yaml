@@ -11,6 +11,7 @@ defaults:
   - launcher: local
   - experiment: null
 
+episodes: null
 limit: ${tuned:1000000}
 seed: 0
 seeds: 1
@@ -19,8 +20,10 @@ workers: null
 
 eval:
   episodes: ${tuned:1000}
-  every: = max(1, limit // 20)
+  every: ${tuned:'= max(1, budget // 20)'}
   curve_episodes: ${tuned:20}
+  stats_epsilon: ${tuned:0.0}
+  opponent: null
 
 sweep:
   trials: ${tuned:100}

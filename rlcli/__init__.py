@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 __all__ = ["InputError", "RunError", "evaluate", "load", "solve", "sweep", "train"]
 
 for _game in ("maze", "blob"):
-    gymnasium.register(f"rlcli/{_game.title()}-v0", f"rlcli.jobs.gymnasium_games:{_game}")
+    gymnasium.register(f"rlcli/{_game.title()}-v0", f"rlcli.jobs.environments:{_game}")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """Compilation by Numba, and the random numbers that compiled code draws."""
 
+import ctypes
 import hashlib
 import inspect
 from collections.abc import Callable
@@ -11,9 +12,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-from numba.extending import register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -73,6 +75,25 @@ def _source(file: str) -> bytes:
     return Path(file).read_bytes()
 
 
+def call_back(address: int, request: int) -> None:
+    """Call the ctypes function at this address. From a kernel, that is a way back into Python."""
+    ctypes.CFUNCTYPE(None, ctypes.c_int64)(address)(request)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _jump(_: Any, address: Any, request: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        function = ir.FunctionType(ir.VoidType(), [ir.IntType(64)])
+        builder.call(builder.inttoptr(arguments[0], function.as_pointer()), arguments[1:])
+
+    return numba.void(numba.int64, numba.int64), emit
+
+
+overload(call_back, jit_options=_OPTIONS, strict=False)(
+    lambda address, request: lambda address, request: _jump(address, request)
+)
+
+
 def records(shape: int | tuple[int, ...], kind: np.dtype[Any]) -> Array:
     """A zeroed array whose elements have named fields, in Python and in kernels."""
     return np.zeros(shape, np.dtype((np.record, kind)))
@@ -86,11 +107,14 @@ class Stream(IntEnum):
     WEIGHTS = 3
     EVALUATION = 4
     SEARCH = 5
+    CURVE = 6
 
 
-def stream_key(seed: int, stream: Stream) -> np.uint64:
+def stream_key(seed: int, stream: Stream, player: int = 0) -> np.uint64:
     """The key from which `uniform` draws one stream of a seed."""
-    digest = hashlib.blake2b(f"{seed} {stream.value}".encode(), digest_size=8).digest()
+    digest = hashlib.blake2b(
+        f"{seed} {stream.value + 100 * player}".encode(), digest_size=8
+    ).digest()
     return np.uint64(int.from_bytes(digest, "little"))
 
 
@@ -105,3 +129,9 @@ def uniform(key: np.uint64, counter: int) -> float:
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     bits ^= bits >> np.uint64(31)
     return float(np.int64(bits >> np.uint64(11))) * 2.0**-53
+
+
+@rule
+def redraw(draw: float, number: int) -> float:
+    """Further uniform numbers from one, for a rule that has several things to leave to chance."""
+    return uniform(np.uint64(draw * 2.0**53), number + 1)

@@ -15,6 +15,13 @@ _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
 
 
+class Arguments(dict[str, Any]):
+    """Keyword arguments for other people's code. As part of frozen settings, they are hashable."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self))
+
+
 @dataclass(frozen=True)
 class Key:
     """What a field means and admits: `size: Annotated[int, Key("...", least=3)]`."""
@@ -27,6 +34,8 @@ class Key:
     """For a key that may name a file: turns the name into a value that needs no file."""
     is_private: bool = False
     """Never saved with a run or taken from a `--config` file, which may be a stranger's."""
+    names_code: Callable[[str], bool] | None = None
+    """Whether a value makes Python import something. A file may give one only if it is trusted."""
     kind: Any = None
     optional: bool = False
 
@@ -51,19 +60,29 @@ class Key:
         if get_origin(self.kind) is Literal:
             return "one of " + ", ".join(get_args(self.kind))
         nouns = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+        nouns |= {Arguments: "names and values like {a:1}", Any: "anything"}  # type: ignore[dict-item]
+        nouns |= {tuple[float, ...]: "a list of numbers like [0.5,2]"}
         noun = nouns.get(self.kind, "a list of whole numbers like [64,64], each")
         limits = {"at least": self.least, "above": self.above, "at most": self.most}
         bounds = [f"{word} {limit:,.15g}" for word, limit in limits.items() if limit is not None]
         return f"{noun} {' and '.join(bounds)}".strip()
+
+    @property
+    def takes_list(self) -> bool:
+        return get_origin(self.kind) is tuple
 
     def _convert(self, value: Any) -> Any:
         if self.kind in (int, float):
             return self._number(value, self.kind)
         if self.kind is bool:
             return _TRUTH[str(value).lower()]
-        if get_origin(self.kind) is tuple:
+        if self.takes_list:
             items = value if isinstance(value, list | tuple) else [value]
-            return tuple(self._number(item, int) for item in items)
+            return tuple(self._number(item, get_args(self.kind)[0]) for item in items)
+        if self.kind is Any:
+            return value
+        if self.kind is Arguments and isinstance(value, Mapping):
+            return Arguments({str(name): item for name, item in value.items()})
         if not isinstance(value, str) or not value:
             raise ValueError
         if self.kind is str:

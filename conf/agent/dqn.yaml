@@ -6,6 +6,14 @@ gamma: ${tuned:0.99}
 network: ${tuned:auto}
 hidden: ${tuned:[64, 64]}
 channels: ${tuned:[16, 16]}
+kernels: ${tuned:[3]}
+strides: ${tuned:[1, 2]}
+padding: ${tuned:true}
+memory: ${tuned:32}
+sequence: ${tuned:16}
+burn_in: ${tuned:'= sequence // 4'}
+frames: ${tuned:1}
+dueling: ${tuned:false}
 one_hot: ${tuned:false}
 centre: ${tuned:false}
 batch_size: ${tuned:128}
@@ -14,6 +22,12 @@ steps_per_update: ${tuned:32}
 replay_size: ${tuned:100000}
 learning_starts: ${tuned:'= min(1000, limit // 10)'}
 target_every: ${tuned:1000}
+target_rate: ${tuned:1.0}
+double: ${tuned:false}
+n_step: ${tuned:1}
+priority: ${tuned:0.0}
+importance: ${tuned:0.4}
+gradient_clip: ${tuned:null}
 loss: ${tuned:huber}
 reward_scale: ${tuned:1.0}
 reward_clip: ${tuned:null}
@@ -22,7 +36,7 @@ advantage_clip: ${tuned:1.0}
 exploring_starts: ${tuned:0.0}
 exploring_steps: ${tuned:10}
 # Wider blocks fall out of a core's cache, and leave other cores idle.
-block_size: = 256 if cuda else min(16, max(2, 1024 // batch_size))
+block_size: ${tuned:'= 256 if cuda else min(16, max(2, 1024 // batch_size))'}
 
 search:
   alpha: {low: = alpha / 10, high: = alpha * 10, scale: log}

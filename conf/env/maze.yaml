@@ -9,6 +9,7 @@ goal_reward: 1.0
 # Worse than walking the route twice, so that dying early is never the best plan.
 trap_reward: = min(-1.0, -0.08 * route)
 observation: index
+sight: 1
 max_steps: = max(200, 4 * cells)
 
 # `floor` is the number of cells that can be walked on.

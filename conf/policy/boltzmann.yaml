@@ -3,8 +3,8 @@ name: boltzmann
 temperature: ${tuned:0.05}
 start: = 20 * temperature
 schedule: linear
-unit: step
-duration: = max(1, limit // 2 if unit == "step" else limit // max_steps)
+unit: = "episode" if episodes else "step"
+duration: = max(1, limit // 2 if unit == "step" else episodes // 2 or limit // max_steps)
 
 search:
   temperature: {low: = temperature / 30, high: = temperature * 30, scale: log}

@@ -1,23 +1,20 @@
 """What a learner gives to the runner, and the bookkeeping that all learners share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
+from rlcli.agents.lineup import Minds, QFunction, Weights, brains_of
 from rlcli.envs.game import Game
 from rlcli.kernels import Array, Record, Stream, records, rule, stream_key, uniform
 from rlcli.policies.policy import Policy
 from rlcli.policies.schedules import SCHEDULE, make_schedule
 from rlcli.schema import Settings
 
-Weights = dict[str, Array]
-"""All that a trained member needs in order to act."""
-
-QFunction = Array | Callable[[Array], Array]
-"""Q-values: a table indexed by `Dynamics.row`, or a function of a batch of observations."""
+NEVER = np.iinfo(np.int64).max
 
 
 class Member(NamedTuple):
@@ -27,6 +24,8 @@ class Member(NamedTuple):
     policy: Policy
     limit: int
     seed: int
+    episodes: int | None = None
+    """If given, training ends after so many episodes, unless `limit` comes first."""
 
 
 class Learner(Protocol):
@@ -37,9 +36,11 @@ class Learner(Protocol):
 
     def advance(self, until: int) -> None:
         """Train towards `until` steps each, but no member past its limit, and return within a
-        fraction of a second. Where the calls fall must not change the result."""
+        fraction of a second, or as soon as a member's episodes reach its `episode_mark`. Where
+        the calls fall must not change the result."""
 
-    def weights(self, member: int) -> Weights: ...
+    def weights(self, member: int) -> Weights:
+        """Those of all its brains."""
 
 
 @dataclass(frozen=True)
@@ -65,18 +66,34 @@ class Agent(Settings, ABC):
         """Raise `InputError` if these settings do not suit the game."""
 
     @abstractmethod
-    def weight_shapes(self, game: Game) -> dict[str, tuple[int, ...]]: ...
+    def brain_shapes(self, game: Game) -> dict[str, tuple[int, ...]]:
+        """The tensors of one table or network."""
+
+    def weight_shapes(self, game: Game) -> dict[str, tuple[int, ...]]:
+        shapes = self.brain_shapes(game).items()
+        return {brain.prefix + name: shape for brain in brains_of(game) for name, shape in shapes}
 
     @abstractmethod
     def training_bytes(self, game: Game, limit: int) -> int:
         """The memory that one member needs while it trains."""
 
     @abstractmethod
-    def learner(self, game: Game, members: Sequence[Member], device: str) -> Learner:
+    def learner(self, game: Game, members: Sequence[Member], frozen: Minds, device: str) -> Learner:
         """A learner with its kernels compiled, before its first step."""
 
     @abstractmethod
-    def q_function(self, game: Game, weights: Weights, device: str) -> QFunction: ...
+    def q_function(self, game: Game, weights: Weights, device: str) -> QFunction:
+        """From one brain's weights."""
+
+    def minds(self, game: Game, weights: Weights, device: str) -> dict[int, QFunction]:
+        """Each learning player's Q-function."""
+        found = {}
+        for brain in brains_of(game):
+            found |= dict.fromkeys(brain.players, self.q_function(game, brain.own(weights), device))
+        return found
+
+    def has_memory(self, game: Game) -> bool:
+        return False
 
     @abstractmethod
     def rates(self) -> tuple[float, float, float]:
@@ -104,6 +121,8 @@ MEMBER = np.dtype(
     [
         ("key", np.uint64),
         ("limit", np.int64),
+        ("episode_limit", np.int64),
+        ("episode_mark", np.int64),
         ("gamma", np.float64),
         ("alpha", (np.record, SCHEDULE)),
         ("exploration", (np.record, SCHEDULE)),
@@ -124,23 +143,28 @@ CHOICE, MOVE, RESTART = range(3)
 
 def member_records(members: Sequence[Member]) -> Array:
     table = records(len(members), MEMBER)
-    for index, (agent, policy, limit, seed) in enumerate(members):
-        first_rate, last_rate, gamma = agent.rates()
-        alpha = make_schedule("linear", first_rate, last_rate, limit)
-        key = stream_key(seed, Stream.TRAINING)
-        table[index] = (key, limit, gamma, alpha, policy.exploration(), 0, 0, 0, EMPTY_TALLY)
+    for record, (agent, policy, limit, seed, episodes) in zip(table, members, strict=True):
+        first_rate, last_rate, record["gamma"] = agent.rates()
+        record["alpha"] = make_schedule(
+            "linear", first_rate, last_rate, episodes or limit, by_episode=bool(episodes)
+        )
+        record["exploration"], record["tally"] = policy.exploration(), EMPTY_TALLY
+        record["key"], record["limit"] = stream_key(seed, Stream.TRAINING), limit
+        record["episode_limit"] = record["episode_mark"] = episodes or NEVER
     return table
 
 
 @rule
-def draw_for(key: np.uint64, step: int, purpose: int) -> float:
-    return uniform(key, 3 * step + purpose)
+def draw_for(key: np.uint64, step: int, purpose: int, player: int = 0) -> float:
+    return uniform(key + np.uint64(player) * np.uint64(0xD1B54A32D192ED03), 3 * step + purpose)
 
 
 @rule
 def finish_episode(member: Record, episode: Record, from_true_start: bool) -> None:
     """Count an episode and clear it. Only the task's own episodes go into the training return."""
     member.episodes += 1
+    if member.episodes >= member.episode_limit:
+        member.limit = member.steps
     if from_true_start:
         tally = member.tally
         tally.episodes += 1

@@ -14,12 +14,22 @@ from rlcli.agents.agent import (
     RESTART,
     Agent,
     Member,
-    Weights,
     draw_for,
     finish_episode,
     member_records,
 )
-from rlcli.envs.game import Dynamics, Game, Rules
+from rlcli.agents.lineup import (
+    BY_TABLE,
+    Lineup,
+    Minds,
+    Weights,
+    anyone_playing,
+    as_table,
+    brains_of,
+    decide,
+    lead_of,
+)
+from rlcli.envs.game import FINISHED, PLAYING, Dynamics, Game, Rules
 from rlcli.errors import InputError
 from rlcli.kernels import Array, kernel, records
 from rlcli.policies.greedy import highest
@@ -28,8 +38,6 @@ from rlcli.policies.schedules import scheduled
 from rlcli.schema import Key
 
 MOST_ENTRIES = 100_000_000
-STEPS_PER_CALL = 1_000_000
-"""Ctrl-C has to wait for a compiled call to return."""
 
 
 @dataclass(frozen=True)
@@ -57,17 +65,19 @@ class Tabular(Agent):
         if (entries := game.table_rows * game.actions) > MOST_ENTRIES:
             raise InputError(
                 f"A table for this game would have {entries:,} entries, and the limit is "
-                f"{MOST_ENTRIES:,}. Use a smaller env.size, or agent=dqn."
+                f"{MOST_ENTRIES:,}. Use a smaller game, or agent=dqn."
             )
 
-    def weight_shapes(self, game: Game) -> dict[str, tuple[int, ...]]:
+    def brain_shapes(self, game: Game) -> dict[str, tuple[int, ...]]:
         return {"q": (game.table_rows, game.actions)}
 
     def training_bytes(self, game: Game, limit: int) -> int:
-        return 8 * game.table_rows * game.actions
+        return 8 * game.table_rows * game.actions * len(brains_of(game))
 
-    def learner(self, game: Game, members: Sequence[Member], device: str) -> "TableLearner":
-        return TableLearner(game, members, self.initial_q)
+    def learner(
+        self, game: Game, members: Sequence[Member], frozen: Minds, device: str
+    ) -> "TableLearner":
+        return TableLearner(game, members, frozen, self.initial_q)
 
     def q_function(self, game: Game, weights: Weights, device: str) -> Array:
         return weights["q"]
@@ -79,67 +89,110 @@ class Tabular(Agent):
 class TableLearner:
     """A block of one member."""
 
-    def __init__(self, game: Game, members: Sequence[Member], initial_q: float) -> None:
+    def __init__(
+        self, game: Game, members: Sequence[Member], frozen: Minds, initial_q: float
+    ) -> None:
         (member,) = members
         self.members = member_records(members)
-        # Double precision: at γ 0.9, single cannot tell actions apart 150 moves from the goal.
-        self.table = np.full((game.table_rows, game.actions), initial_q)
+        minds = {player: as_table(game, q) for player, q in frozen.items()}
+        self._tables = {}
+        for brain in brains_of(game):
+            # Double precision: at γ 0.9, single cannot tell actions apart 150 moves from the goal.
+            table = np.full((game.table_rows, game.actions), initial_q)
+            self._tables[brain.prefix + "q"] = table
+            minds |= dict.fromkeys(brain.players, table)
+        lineup = Lineup(game, minds)
+        self._copies, self._steps_per_call = game.open(1), game.steps_per_call
         self._loop = _learning_kernel(game.dynamics, member.policy.choose, game.actions)
-        play = (game.new_states(1), records(1, EPISODE), *game.new_turn())
-        self._arguments = (game.rules, game.horizon, self.members, self.table, *play)
-        self._steps, self._limit = 0, member.limit
+        play = records(1, EPISODE), *game.new_turn()
+        self._arguments = (
+            game.horizon,
+            lead_of(game),
+            self.members,
+            lineup.parts,
+            lineup.values,
+            *play,
+        )
         self.advance(0)
 
     def advance(self, until: int) -> None:
-        self._steps = min(until, self._limit, self._steps + STEPS_PER_CALL)
-        self._loop(*self._arguments, self._steps)
+        self._copies.run(self._loop, *self._arguments, until, self._steps_per_call)
 
     def weights(self, member: int) -> Weights:
-        return {"q": self.table}
+        return self._tables
 
 
 @cache
 def _learning_kernel(dynamics: Dynamics, choose: Choose, width: int) -> Callable[..., Any]:
-    reset, step, row_of = dynamics.reset, dynamics.step, dynamics.row
+    reset, _, step, _, row_of, script, standing = dynamics
 
     @kernel
     def learn(
         rules: Rules,
-        horizon: int,
-        members: Array,
-        q: Array,
         states: Array,
+        horizon: int,
+        lead: int,
+        members: Array,
+        parts: Array,
+        tables: tuple[Array, ...],
         episodes: Array,
         actions: Array,
         rewards: Array,
         until: int,
+        most_steps: int,
     ) -> None:
-        member, state, episode = members[0], states[0], episodes[0]
-        assert q.shape[1] == width  # which also lets the compiler unroll the loops over actions
-        key, gamma, first = member.key, member.gamma, member.steps
+        member, state, episode, players = members[0], states[0], episodes[0], len(tables)
+        # A tuple's length is known to the compiler, so one player costs no more than in a loop of
+        # its own. The assertion lets it unroll the loops over actions.
+        alone = players == 1
+        assert tables[0].shape[1] == width
+        key, gamma, first, loss = member.key, member.gamma, member.steps, 0.0
         if first == 0:
             reset(rules, state, draw_for(key, -1, RESTART))
-        row, loss = np.uint64(row_of(rules, state, 0)), 0.0
-        for now in range(first, until):
+        for now in range(first, min(until, member.limit, first + most_steps)):
             level = scheduled(member.exploration, now, member.episodes)
-            actions[0] = action = choose(q[row], level, draw_for(key, now, CHOICE))
+            for player in range(players):
+                part = parts[player]
+                part.is_playing = standing(rules, state, player) == PLAYING
+                if part.is_playing:
+                    part.row = row_of(rules, state, player) if alone or part.kind == BY_TABLE else 0
+                    q, draw = (
+                        tables[player][np.uint64(part.row)],
+                        draw_for(key, now, CHOICE, player),
+                    )
+                    actions[player] = (
+                        choose(q, level, draw)
+                        if alone
+                        else decide(script, choose, rules, state, player, part, q, level, draw)
+                    )
             ended = step(rules, state, actions, draw_for(key, now, MOVE), rewards)
-            next_row = np.uint64(row_of(rules, state, 0))
 
-            target = rewards[0] if ended else rewards[0] + gamma * highest(q[next_row])
-            error = target - q[row, np.uint64(action)]
-            q[row, np.uint64(action)] += scheduled(member.alpha, now, 0) * error
-            loss += error * error
+            rate = scheduled(member.alpha, now, member.episodes)
+            for player in range(players):
+                part, table = parts[player], tables[player]
+                if alone or (part.is_playing and part.explores):
+                    target = rewards[player]
+                    if not (ended or standing(rules, state, player) == FINISHED):
+                        target += gamma * highest(table[np.uint64(row_of(rules, state, player))])
+                    entry = np.uint64(part.row), np.uint64(actions[player])
+                    error = target - table[entry]
+                    table[entry] += rate * error
+                    loss += error * error
 
+            member.steps = now + 1
             episode.steps += 1
-            episode.total += rewards[0]
-            if ended or episode.steps >= horizon:
+            episode.total += rewards[0 if alone else lead]
+            if (
+                ended
+                or episode.steps >= horizon
+                or not anyone_playing(standing, rules, state, players)
+            ):
                 finish_episode(member, episode, True)
                 reset(rules, state, draw_for(key, now, RESTART))
-                next_row = np.uint64(row_of(rules, state, 0))
-            row = next_row
-        member.steps = member.updates = until
-        member.tally.updates += until - first
+                if member.episodes >= member.episode_mark:
+                    break
+        member.updates = member.steps
+        member.tally.updates += member.steps - first
         member.tally.loss_sum += loss
 
     return learn

@@ -7,7 +7,6 @@ from rich.console import Console
 from rich.text import Text
 
 from rlcli.cli.terminal import figure
-from rlcli.envs.gymnasium_env import observation_of
 from rlcli.envs.maze import Maze
 from rlcli.envs.maze_file import FLOOR, GOAL, START, TRAP, WALL
 from rlcli.jobs.load import GreedyPolicy
@@ -24,7 +23,7 @@ def show_route(out: Console, maze: Maze, policy: GreedyPolicy, whose: str) -> No
     cell, taken = plan.start, {}
     while cell not in taken and plan.symbols[cell] in (FLOOR, START):
         state.cell = cell
-        action = policy.act(observation_of(maze, state))
+        action = policy.act(maze.observation_of(state))
         taken[cell] = maze.action_names[action]
         cell = int(plan.moves[cell, action])
     ending = {GOAL: "to the goal", TRAP: "into a trap"}.get(plan.symbols[cell])

@@ -22,12 +22,25 @@ from rlcli.config.overrides import override_parser
 from rlcli.config.sweep_settings import SweepSettings
 from rlcli.errors import InputError, nearest_spelling
 from rlcli.runner.experiment import Evaluation, Run
-from rlcli.schema import Key, Settings, keys_of, plain_name
+from rlcli.schema import Arguments, Key, Settings, keys_of, plain_name
 
 GROUPS = ("env", "agent", "policy", "optimizer", "objective", "launcher", "experiment")
 FIXED_SECTIONS: dict[str, type[Settings]] = {"": Run, "eval": Evaluation, "sweep": SweepSettings}
 SWEEP_SECTIONS = ("optimizer", "objective", "sweep")
 SPACE, FORMULAS = "sweep.space", "formulas"
+
+
+class _Keys(dict[str, Key]):
+    """Under a key that takes arguments, such as `env.kwargs`, any name is a key too."""
+
+    def __contains__(self, name: object) -> bool:
+        above = self.get(str(name).rpartition(".")[0])
+        return super().__contains__(name) or (above is not None and above.kind is Arguments)
+
+    def __missing__(self, name: str) -> Key:
+        if name not in self:
+            raise KeyError(name)
+        return Key("an argument", kind=Any)
 
 
 @dataclass(frozen=True)
@@ -44,11 +57,11 @@ class Defaults:
 
     @cached_property
     def keys(self) -> dict[str, Key]:
-        return {
-            dotted(section, name): key
+        return _Keys(
+            (dotted(section, name), key)
             for section, settings in self.classes.items()
             for name, key in keys_of(settings).items()
-        }
+        )
 
 
 def dotted(section: str, name: str) -> str:
@@ -56,9 +69,11 @@ def dotted(section: str, name: str) -> str:
 
 
 def flatten(tree: Mapping[Any, Any], section: str = "") -> Iterator[tuple[str, Any]]:
-    """Dotted keys and their values. A range written as `{low: ..., high: ...}` is one value."""
+    """Dotted keys and their values. A range written as `{low: ..., high: ...}` is one value,
+    and so are `kwargs`."""
     for name, value in tree.items():
-        if isinstance(value, Mapping) and not {"low", "high"} & value.keys():
+        is_arguments = str(name).rpartition(".")[2] == "kwargs"
+        if isinstance(value, Mapping) and not (is_arguments or {"low", "high"} & value.keys()):
             yield from flatten(value, dotted(section, str(name)))
         else:
             yield dotted(section, str(name)), value

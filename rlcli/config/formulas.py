@@ -12,7 +12,7 @@ from rlcli.errors import InputError
 
 _FUNCTIONS = {"min": min, "max": max, "round": round, "sqrt": math.sqrt, "log": math.log}
 _ALLOWED = (ast.Expr, ast.Constant, ast.Name, ast.Call, ast.IfExp)
-_ALLOWED += (ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare)  # type: ignore[assignment]
+_ALLOWED += (ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare, ast.List)  # type: ignore[assignment]
 _parse = lru_cache(maxsize=512)(simpleeval.SimpleEval.parse)
 
 
@@ -22,6 +22,7 @@ def is_formula(value: Any) -> bool:
 
 def calculate(key: str, formula: str, names: Mapping[str, Any]) -> Any:
     evaluator = simpleeval.SimpleEval(functions=_FUNCTIONS, names=names)
+    evaluator.nodes[ast.List] = lambda node: list(map(evaluator._eval, node.elts))
     evaluator.nodes = {node: evaluator.nodes[node] for node in _ALLOWED}
     try:
         return evaluator.eval(formula, previously_parsed=_parse(formula[1:]))

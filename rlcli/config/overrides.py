@@ -35,7 +35,8 @@ def split_overrides(overrides: Iterable[str]) -> dict[str, str]:
             raise InputError(
                 f"{key}: Hydra's own keys do not apply. For the folder, use --out DIR."
             )
-        typed[key.lower().replace("-", "_")] = text
+        own, dot, argument = key.partition("kwargs.")  # an environment's names keep their case
+        typed[own.lower().replace("-", "_") + dot + argument] = text
     return typed
 
 
@@ -46,6 +47,10 @@ def read_options(group: str, text: str) -> list[str]:
 
 def read_value(name: str, key: Key, text: str) -> Any:
     """A plain value, `Choices` or an `Interval`; none of them checked against the key yet."""
+    if key.kind is Any:
+        return _parse_with_types(name, text)
+    if key.names_code and "," not in text and not text.startswith(("'", '"', "choice(")):
+        return text.strip()
     if text.lstrip().startswith("=") and key.kind is not str:
         return text.strip()
     if key.load and not text.startswith(("'", '"', "choice(")) and text != "null":
@@ -55,7 +60,7 @@ def read_value(name: str, key: Key, text: str) -> Any:
     value = _parse(name, text)
     if key.kind in (int, float) and isinstance(value, Choices):
         _refuse_comma_in_number(name, key, text.strip(), value)
-    if key.kind == tuple[int, ...] and re.fullmatch(r"\d+(, *\d+)+", text.strip()):
+    if key.takes_list and re.fullmatch(r"\d+(, *\d+)+", text.strip()):
         raise InputError(
             f"{name}={text} could be one list or a grid. Write [{text}] for a list, "
             f"or [{text.replace(',', '],[')}] for a grid."
@@ -93,6 +98,10 @@ def override_parser() -> OverridesParser:
 def _parse(name: str, text: str) -> Any:
     if _WORD_OR_NUMBER.fullmatch(text):
         return None if text.lower() == "null" else text
+    return _parse_with_types(name, text)
+
+
+def _parse_with_types(name: str, text: str) -> Any:
     try:
         return _plain(name, override_parser().parse_override(f"key={text}").value())
     except (HydraException, TypeError, ValueError, ArithmeticError) as error:
@@ -107,6 +116,8 @@ def _plain(name: str, value: Any) -> Any:
         return value.text
     if isinstance(value, list):
         return [_plain(name, item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(name, item) for key, item in value.items()}
     if isinstance(value, ChoiceSweep | RangeSweep) and value.tags:
         raise InputError(
             f"{name}: only an interval takes a tag, as in tag(log,int(interval(1,99)))."

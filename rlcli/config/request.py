@@ -3,9 +3,11 @@
 import itertools
 import shlex
 from collections.abc import Iterable, Mapping
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from rlcli.agents.frozen import Frozen
 from rlcli.config.catalog import GROUPS, SWEEP_SECTIONS, Catalog, Defaults, built_in_catalog
 from rlcli.config.experiment_file import ExperimentFile, read_experiment_file
 from rlcli.config.formulas import is_formula
@@ -14,6 +16,7 @@ from rlcli.config.ranges import Interval
 from rlcli.config.variant import Variant
 from rlcli.errors import InputError, nearest_spelling
 from rlcli.runner.experiment import MOST_MEMBERS, Experiment
+from rlcli.runs.writer import SUMMARY
 from rlcli.schema import Key
 
 Overrides = Iterable[str] | Mapping[str, Any] | str
@@ -28,8 +31,9 @@ class Request:
         overrides: Overrides = (),
         config: str | Path | None = None,
         config_dir: str | Path | None = None,
+        trust: bool = False,
     ) -> None:
-        self.overrides = as_list(overrides)
+        self.overrides, self._trust = as_list(overrides), trust
         self.catalog = Catalog(_path(config_dir).absolute()) if config_dir else built_in_catalog()
         self.typed = split_overrides(self.overrides)
         self._file = read_experiment_file(_path(config)) if config else ExperimentFile()
@@ -108,17 +112,24 @@ class Request:
                 raise InputError(
                     f"{self._file.path}: {name} can be given only on the command line."
                 )
+        for name in [] if self._trust else saved.keys() - self.typed.keys():
+            _refuse_code(self._file.path, name, keys[name], saved[name])
+        for name, written in space.items():
+            _refuse_code(self._file.path, name, keys[name], written)
         saved = {
             name: _beside(self._file.path.parent, keys[name], value)
             for name, value in saved.items()
         }
+        typed = {k: read_value(k, keys[k], text) for k, text in self.typed.items() if k in keys}
         if formulas := {k: text for k, text in formulas.items() if k in saved and is_formula(text)}:
-            saved |= _formulas_in_force(defaults, saved, formulas)
+            # A typed value of a key that names code replaces the file's before anything is built.
+            own = {k: typed[k] for k in typed if keys[k].names_code and not self._trust}
+            saved |= _formulas_in_force(defaults, saved | own, formulas)
         preset = self.catalog.set_by_experiment(chosen)
         if "experiment" in self.typed and (both := [key for key in preset if key in saved]):
             raise InputError(f"{both[0]} is set by both the experiment and {self._file.path}.")
-        typed = {k: read_value(k, keys[k], text) for k, text in self.typed.items() if k in keys}
         variant = Variant(defaults, label, saved, defaults.space | space, typed)
+        variant.load_frozen = cache(partial(_load_frozen, self._trust, self.catalog.config_dir))
         variant.pinned |= set(preset)
         if folder := self.catalog.config_dir:
             for name in variant.values.keys() - saved.keys() - typed.keys():
@@ -137,12 +148,16 @@ class Request:
     def _refuse_unknown_keys(self) -> None:
         """A key need only suit one variant: `policy=greedy,boltzmann policy.temperature=1`."""
         known = [*GROUPS, *(key for variant in self.variants for key in variant.defaults.keys)]
+
+        def is_known(key: str) -> bool:
+            return key in GROUPS or any(key in variant.defaults.keys for variant in self.variants)
+
         for key in self.typed:
-            if key not in known:
+            if not is_known(key):
                 raise InputError(self._unknown(key, known))
         replaced = set.intersection(*(self._replaced_groups(v.defaults) for v in self.variants))
         for key in [*self._file.values, *self._file.space]:
-            if key not in known and key.partition(".")[0] not in replaced:
+            if not is_known(key) and key.partition(".")[0] not in replaced:
                 raise InputError(f"{self._file.path}: {self._unknown(key, known)}")
 
     def _unknown(self, key: str, known: list[str]) -> str:
@@ -161,6 +176,21 @@ class Request:
         return f"There is no key {key} in {chosen}.{hint}"
 
 
+def _refuse_code(path: Path, name: str, key: Key, value: Any) -> None:
+    """Whatever the form of the value: text, a list, or a grid written as text."""
+    if key.names_code and any(map(key.names_code, str(value).split(","))):
+        raise InputError(
+            f"{path} has {name}={value}, which imports that module. If you trust its code, pass "
+            "--trust (in Python, trust=True)."
+        )
+
+
+def _load_frozen(trust: bool, config_dir: Path | None, folder: str) -> Frozen:
+    from rlcli.config.saved import load_frozen  # which makes a request of its own
+
+    return load_frozen(folder, trust, config_dir)
+
+
 def _is_built_in(defaults: Defaults) -> bool:
     """Whether a saved run can be rebuilt from its config by rlcli alone."""
     return all(
@@ -171,9 +201,10 @@ def _is_built_in(defaults: Defaults) -> bool:
 
 
 def _beside(folder: Path, key: Key, value: Any) -> Any:
-    """A file that a config names is looked for in the config's own folder first."""
+    """A file or a run that a config names is looked for in the config's own folder first."""
     if key.load and isinstance(value, str) and "\n" not in value and len(value) < 256:
-        return str(folder / value) if (folder / value).is_file() else value
+        is_there = (folder / value).is_file() or (folder / value / SUMMARY).is_file()
+        return str(folder / value) if is_there else value
     return value
 
 
@@ -183,7 +214,8 @@ def _formulas_in_force(
     """The formulas that still give the values in a saved config, so that those values can follow
     an override. A value that was edited by hand stays as it is."""
     try:
-        worked_out = Variant(defaults, {}, saved | formulas, {}, {"device": "cpu"}).experiment({})
+        variant = Variant(defaults, {}, saved | formulas, {}, {"device": "cpu"})
+        worked_out = variant.experiment({}, with_frozen=False)
     except InputError:  # they were written for another game
         return {}
     return {

@@ -2,21 +2,30 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any, cast
 
 from rlcli.agents.agent import Agent
-from rlcli.config.catalog import FORMULAS, SWEEP_SECTIONS, Defaults, dotted, interpolate
+from rlcli.agents.frozen import Frozen
+from rlcli.config.catalog import (
+    FORMULAS,
+    SWEEP_SECTIONS,
+    Defaults,
+    dotted,
+    interpolate,
+    take_section,
+)
 from rlcli.config.formulas import calculate, is_formula
 from rlcli.config.overrides import read_value
 from rlcli.config.ranges import Choices, Interval, Range
 from rlcli.envs.game import Game
+from rlcli.envs.sides import LEARN, SCRIPTED
 from rlcli.errors import InputError
 from rlcli.policies.policy import Policy
 from rlcli.runner.experiment import Evaluation, Experiment, Launcher, Run
-from rlcli.schema import Key, Settings, keys_of
+from rlcli.schema import LARGEST_COUNT, Arguments, Key, Settings, keys_of
 
 _BOUND, _FLAG = Key("", kind=float), Key("", kind=bool)
 
@@ -47,18 +56,26 @@ class Variant:
             else:
                 self.values[key] = value
                 self.pinned.add(key)
+        for key, value in defaults.values.items():
+            if isinstance(value, list) and key not in given and not defaults.keys[key].takes_list:
+                self.ranges[key] = self.checked_range(key, Choices(tuple(value)))
+                self.values[key] = value[0]
+        self.load_frozen: Callable[[str], Frozen] | None = None
         self._linked = [k for k, v in defaults.values.items() if "${" in str(v) and k not in given]
         self._games: dict[str, Game] = {}
 
-    def experiment(self, point: Mapping[str, Any]) -> Experiment:
+    def experiment(self, point: Mapping[str, Any], *, with_frozen: bool = True) -> Experiment:
         """The configuration with these keys set to these values."""
         values, game = self._values_at(point), self.game(point)
         names = game.facts() | {"max_steps": game.horizon}
+        if values["episodes"] is not None and "limit" not in self.pinned | point.keys():
+            values["limit"] = f"= min(episodes * max_steps, {LARGEST_COUNT})"
         run = self._build("", Run, values, names)
         launcher = self._build("launcher", Launcher, values, names)
         agent_kind = cast(type[Agent], self.defaults.classes["agent"])
         device = _real_device(run.device, agent_kind, launcher)
-        names |= {"limit": run.limit, "cuda": device == "cuda"}
+        names |= {"limit": run.limit, "episodes": run.episodes or 0, "cuda": device == "cuda"}
+        names["budget"] = run.episodes or run.limit
         agent = self._build("agent", Agent, values, names)
         agent.check(game)
         policy = self._build("policy", Policy, values, names)
@@ -72,11 +89,17 @@ class Variant:
             and self.defaults.keys[key].kind is not str
             and key.partition(".")[0] not in SWEEP_SECTIONS
         }
-        return Experiment(game, agent, policy, run, evaluation, launcher, device, config)
+        made = Experiment(game, agent, policy, run, evaluation, launcher, device, config)
+        _check_opponent(made)
+        for side in (*game.sides, *made.test_game.sides):
+            if side.is_frozen and with_frozen and self.load_frozen:
+                made.frozen[side.role] = self.load_frozen(side.role)
+                made.frozen[side.role].brains_for(game, side)
+        return made
 
     def game(self, point: Mapping[str, Any]) -> Game:
         values = self._values_at(point)
-        env = repr([value for key, value in values.items() if key.startswith("env.")])
+        env = repr([(key, value) for key, value in values.items() if key.startswith("env.")])
         if env not in self._games:
             self._games[env] = self._build("env", Game, values, {})
         return self._games[env]
@@ -147,7 +170,7 @@ class Variant:
                 raise InputError(f"{name}: the list of values is empty.")
             # A file keeps its name here, to label the run; it is read when the game is built.
             values = (replace(key, load=None).check(name, value) for value in found.values)
-            return Choices(tuple(dict.fromkeys(values)))
+            return Choices(tuple({repr(value): value for value in values}.values()))
         if key.kind not in (int, float):
             raise InputError(f"{name} must be {key.admits}, so it cannot take an interval.")
         try:
@@ -160,8 +183,11 @@ class Variant:
     def _from_file(self, name: str, value: Any) -> Any:
         """A value as the command line would give it. A list for a plain key is a grid."""
         key = self.defaults.keys[name]
-        takes_list = key.kind == tuple[int, ...]
-        if isinstance(value, list) and (not takes_list or any(isinstance(v, list) for v in value)):
+        if key.kind is Any or (key.kind is Arguments and isinstance(value, Mapping)):
+            return value
+        if isinstance(value, list) and (
+            not key.takes_list or any(isinstance(v, list) for v in value)
+        ):
             return Choices(tuple(value))
         if isinstance(value, Mapping):
             return self.read_range(name, value, {})
@@ -177,6 +203,8 @@ class Variant:
         for name, key in keys_of(settings).items():
             full_name = dotted(section, name)
             value = values[full_name]
+            if key.kind is Arguments and isinstance(value, Mapping):
+                value = {**value, **take_section(dict(values), full_name)}
             if key.kind is not str and is_formula(value):
                 value = calculate(
                     full_name, value, {**names, **settings.measure(settled), **settled}
@@ -191,6 +219,15 @@ def names_in(experiment: Experiment) -> dict[str, Any]:
     """What a formula about a finished configuration can use."""
     own: dict[str, Any] = experiment.config["agent"] | experiment.config["policy"]
     return own | experiment.game.facts() | {"limit": experiment.run.limit}
+
+
+def _check_opponent(experiment: Experiment) -> None:
+    if (role := experiment.evaluation.opponent) is None:
+        return
+    if role == LEARN or len(experiment.game.sides) < 2:
+        raise InputError("eval.opponent is a fixed role, for a game with more than one side.")
+    if role == SCRIPTED and not all(side.scripts for side in experiment.game.sides):
+        raise InputError("eval.opponent=scripted: this game has no script. Use random or a run.")
 
 
 def _real_device(asked: str, agent: type[Agent], launcher: Launcher) -> str:

@@ -150,8 +150,12 @@ class Blob(Game):
         return spaces.Box(1 - self.size, self.size - 1, (4,), np.int64)
 
     @property
+    def digits(self) -> tuple[int, ...] | None:
+        return None if self.observation == "image" else (2 * self.size - 1,) * 4
+
+    @property
     def table_rows(self) -> int:
-        return self.size**6 if self.observation == "image" else (2 * self.size - 1) ** 4
+        return super().table_rows if self.digits else self.size**6
 
     @property
     def return_ceiling(self) -> float:
@@ -161,18 +165,16 @@ class Blob(Game):
     def facts(self) -> dict[str, Any]:
         return {"side": self.size, "moving": self.moving, "image": self.observation == "image"}
 
-    def state_seen(self, observation: Array) -> Record:
-        states = self.new_states(1)
-        if self.observation == "offsets":
-            states["food"], states["enemy"] = tuple(-observation[:2]), tuple(-observation[2:])
-            return states[0]
+    def row_seen(self, observation: Array) -> int:
+        if self.digits:
+            return super().row_seen(observation)
         # A piece that cannot be seen lies under the one drawn after it.
-        position = (0, 0)
+        states, position = self.new_states(1), (0, 0)
         colours = {"player": PLAYER_COLOUR, "enemy": ENEMY_COLOUR, "food": FOOD_COLOUR}
         for piece, colour in colours.items():
             found = np.argwhere((observation == colour).all(-1))
             states[piece] = position = tuple(found[0]) if len(found) else position
-        return states[0]
+        return number(self.rules, states[0])
 
     def statistics(self, last_states: Array) -> dict[str, float]:
         caught = last_states["player"] == last_states["enemy"]

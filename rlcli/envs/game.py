@@ -1,23 +1,38 @@
-"""What a game gives to the learners, the solver and Gymnasium."""
+"""What a game gives to the learners, the solver, Gymnasium and PettingZoo."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from gymnasium import spaces
 
-from rlcli.kernels import Array, Record, records
+from rlcli.envs.sides import LEARN, RANDOM, Side
+from rlcli.errors import InputError
+from rlcli.kernels import Array, Record, records, rule
 from rlcli.schema import Key, Settings
 
 Rules = Any
 """A game's constants, as a named tuple of numbers and arrays that kernels can take."""
 
+PLAYING, FINISHED, CUT_OFF = range(3)
+"""A player's standing. One that is cut off is out as after a time limit: learning bootstraps."""
+
 
 def reward_key(meaning: str) -> Key:
     """Bounded, so that no sum of rewards overflows."""
     return Key(meaning, least=-1e12, most=1e12)
+
+
+@rule
+def always_playing(rules: Rules, state: Record, player: int) -> int:
+    return PLAYING
+
+
+@rule
+def no_script(rules: Rules, state: Record, player: int, script: int, draw: float) -> int:
+    return 0
 
 
 class Dynamics(NamedTuple):
@@ -38,6 +53,10 @@ class Dynamics(NamedTuple):
     """(rules, state, player, out): writes what that player sees."""
     row: Callable[[Rules, Record, int], int]
     """(rules, state, player): the table row for what that player sees."""
+    script: Callable[[Rules, Record, int, int, float], int] = no_script
+    """(rules, state, player, script, draw): the action under that one of its side's scripts."""
+    standing: Callable[[Rules, Record, int], int] = always_playing
+    """(rules, state, player): whether it still takes part. An episode with no player is over."""
 
 
 class Model(NamedTuple):
@@ -53,13 +72,29 @@ class Model(NamedTuple):
     draw_chances: Array
 
 
+class Copies:
+    """Room to play so many episodes of a game at once."""
+
+    def __init__(self, rules: Rules, states: Array) -> None:
+        self.rules, self.states = rules, states
+
+    def run(self, loop: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a kernel whose first arguments are the rules and the states."""
+        return loop(self.rules, self.states, *arguments)
+
+
 @dataclass(frozen=True)
 class Game(Settings, ABC):
     """A game's settings. A subclass declares its keys, `max_steps` among them."""
 
-    players: ClassVar[int] = 1
     action_names: ClassVar[tuple[str, ...]]
     state_type: ClassVar[np.dtype[Any]]
+    player_channel: ClassVar[int] = 0
+    """The channel of an image whose brightest pixel is the player."""
+    for_tables: ClassVar[str] = "Use agent=dqn."
+    """The way out, where a table cannot read the observation."""
+    sides_are_alike: ClassVar[bool] = False
+    """Whether a policy that learned on one side can play another."""
 
     @property
     @abstractmethod
@@ -79,30 +114,56 @@ class Game(Settings, ABC):
     def observation_space(self) -> spaces.Discrete | spaces.Box: ...
 
     @property
-    @abstractmethod
-    def table_rows(self) -> int:
-        """How many values `dynamics.row` can take."""
+    def has_images(self) -> bool:
+        return len(self.observation_space.shape or ()) == 3
 
     @property
-    @abstractmethod
-    def return_ceiling(self) -> float:
-        """A return that no policy beats: what sweeps aim at where the optimum is unknown."""
+    def digits(self) -> tuple[int, ...] | None:
+        """If `dynamics.row` reads an observation as the digits of a number, counted from their
+        least values, how many values each has."""
+        space = self.observation_space
+        return (int(space.n),) if isinstance(space, spaces.Discrete) else None
 
-    @abstractmethod
+    @property
+    def table_rows(self) -> int:
+        """How many values `dynamics.row` can take. Raises `InputError` if tables cannot play."""
+        return int(np.prod(self._digits_for_tables(), dtype=object))
+
+    def row_seen(self, observation: Array) -> int:
+        """The table row for an observation."""
+        digits = tuple((observation - self._least_digits).ravel())
+        return int(np.ravel_multi_index(digits, self._digits_for_tables()))
+
+    def every_observation(self) -> Array:
+        """The observation for each table row, where there are `digits`."""
+        digits = self._digits_for_tables()
+        return np.asarray(np.indices(digits).reshape(len(digits), -1).T + self._least_digits)
+
+    def _digits_for_tables(self) -> tuple[int, ...]:
+        if self.digits is None:
+            raise InputError(f"A table cannot read {self.observation_shape}. {self.for_tables}")
+        return self.digits
+
+    @property
+    def _least_digits(self) -> Any:
+        return getattr(self.observation_space, "low", 0)
+
+    @property
+    def return_ceiling(self) -> float | None:
+        """A return that no policy beats: what sweeps aim at where the optimum is unknown."""
+        return None
+
     def facts(self) -> dict[str, Any]:
         """Names by which formulas scale a learner's defaults. Nothing here may need a solution."""
+        return {}
 
-    @abstractmethod
-    def state_seen(self, observation: Array) -> Record:
-        """A state that looks like this observation."""
-
-    @abstractmethod
     def statistics(self, last_states: Array) -> dict[str, float]:
         """The game's own figures, from the last state of each of many episodes."""
+        return {}
 
-    @abstractmethod
     def picture(self, state: Record) -> list[str]:
         """The state as rows of characters."""
+        return [str(state)]
 
     def model(self, *, every_start: bool) -> Model | None:
         """The game as the solver sees it, if it is small enough to list.
@@ -116,9 +177,67 @@ class Game(Settings, ABC):
         """In words. A policy can be moved between games for which this is the same."""
         return str(self.observation_space)
 
+    def encode(self, observation: Any, player: int = 0) -> Any:
+        """What the learners see of an observation as the environment gives it."""
+        return observation
+
+    def action_for(self, choice: int, player: int = 0) -> Any:
+        """What the environment takes for the learners' action number `choice`."""
+        return choice
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether its rules run without Python."""
+        return True
+
+    @property
+    def steps_per_call(self) -> int:
+        """How long a compiled loop may play on: progress and Ctrl-C wait for it to return."""
+        return 1_000_000 // self.players if self.is_compiled else 200
+
+    @property
+    def is_partly_seen(self) -> bool:
+        """Whether good play needs a memory."""
+        return False
+
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        """Players are numbered through the sides, in order."""
+        return (Side("player", ("player",), LEARN),)
+
+    @property
+    def has_one_view(self) -> bool:
+        """Whether all players always see the same, so that a replay need keep it only once."""
+        return False
+
+    @property
+    def fixed_opponent(self) -> str | None:
+        """Where rivals learn together, the role against which a sweep measures skill."""
+        learning = [side for side in self.sides if side.role == LEARN]
+        return None if len(learning) < 2 else next(iter(learning[-1].scripts), RANDOM)
+
+    def against(self, role: str) -> Self:
+        """The game with this role for every side but the first that learns."""
+        own = next((side.key for side in self.sides if side.role == LEARN), self.sides[0].key)
+        return replace(self, **{side.key: role for side in self.sides if side.key != own})
+
+    @property
+    def player_names(self) -> list[str]:
+        return [name for side in self.sides for name in side.players]
+
+    @property
+    def players(self) -> int:
+        return len(self.player_names)
+
     @property
     def actions(self) -> int:
         return len(self.action_names)
+
+    def actions_of(self, player: int) -> int:
+        return self.actions
+
+    def open(self, count: int) -> Copies:
+        return Copies(self.rules, self.new_states(count))
 
     def new_states(self, shape: int | tuple[int, ...]) -> Array:
         return records(shape, self.state_type)
@@ -131,3 +250,9 @@ class Game(Settings, ABC):
     def new_turn(self) -> tuple[Array, Array]:
         """The action and reward arrays that `dynamics.step` takes."""
         return np.zeros(self.players, np.int64), np.zeros(self.players)
+
+    def observation_of(self, state: Record, player: int = 0) -> Any:
+        """What a player sees, as an element of `observation_space`."""
+        out = self.new_observations()
+        self.dynamics.observe(self.rules, state, player, out)
+        return out.item() if isinstance(self.observation_space, spaces.Discrete) else out

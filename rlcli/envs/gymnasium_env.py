@@ -6,14 +6,6 @@ import gymnasium
 from gymnasium import spaces
 
 from rlcli.envs.game import Game
-from rlcli.kernels import Record
-
-
-def observation_of(game: Game, state: Record) -> Any:
-    """What the first player sees, as an element of the game's observation space."""
-    out = game.new_observations()
-    game.dynamics.observe(game.rules, state, 0, out)
-    return out.item() if isinstance(game.observation_space, spaces.Discrete) else out
 
 
 class GameEnv(gymnasium.Env[Any, Any]):
@@ -36,7 +28,7 @@ class GameEnv(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         self.game.dynamics.reset(self.game.rules, self._state, self.np_random.random())
         self._steps = 0
-        return observation_of(self.game, self._state), {}
+        return self.game.observation_of(self._state), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.action_space.contains(action):
@@ -47,7 +39,7 @@ class GameEnv(gymnasium.Env[Any, Any]):
         )
         self._steps += 1
         timed_out = not ended and self._steps >= self.game.horizon
-        return observation_of(self.game, self._state), float(self._rewards[0]), ended, timed_out, {}
+        return self.game.observation_of(self._state), float(self._rewards[0]), ended, timed_out, {}
 
     def render(self) -> Any:
         return "\n".join(self.game.picture(self._state)) if self.render_mode == "ansi" else None

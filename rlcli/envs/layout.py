@@ -1,5 +1,7 @@
 """A maze's floor plan: generated, built in, or read from a file."""
 
+import itertools
+import math
 import random
 from collections import deque
 from functools import cached_property, lru_cache
@@ -52,6 +54,18 @@ class Layout:
                     distances[ahead] = distances[cell] + 1
                     if self.symbols[ahead] == FLOOR:
                         queue.append(ahead)
+        return distances
+
+    def distances(self) -> Array:
+        """The fewest moves between any two cells; the type's greatest value if there is no way."""
+        from scipy.sparse import csgraph, csr_array  # slow to import, and mazes do not need it
+
+        cells, none = len(self.symbols), np.iinfo(np.uint16).max
+        edges = np.arange(cells).repeat(len(DIRECTIONS)), self.moves.ravel()
+        graph = csr_array((np.ones(self.moves.size), edges), (cells, cells))
+        distances, inside = np.full((cells, cells), none, np.uint16), ~self.mask(WALL)
+        found = csgraph.shortest_path(graph, unweighted=True, indices=np.flatnonzero(inside))
+        distances[inside] = np.minimum(found, none, out=found)
         return distances
 
     @cached_property
@@ -108,8 +122,9 @@ def find_layout(embedded: str) -> Layout:
 
 
 @lru_cache(maxsize=8)
-def generate_layout(size: int, seed: int) -> Layout:
-    """A perfect maze by depth-first search, from the top left to the bottom right."""
+def generate_layout(size: int, seed: int, loops: float = 0.0) -> Layout:
+    """A perfect maze by depth-first search, from the top left to the bottom right, in which the
+    share `loops` of the walls between two passages is then opened."""
     if size % 2 == 0:
         raise InputError(
             f"env.size must be odd, since walls and passages alternate: try {size + 1}."
@@ -134,5 +149,10 @@ def generate_layout(size: int, seed: int) -> Layout:
         down, right = unvisited[int(draw() * len(unvisited))]
         grid[row + down][column + right] = grid[row + 2 * down][column + 2 * right] = FLOOR
         path.append((row + 2 * down, column + 2 * right))
+    if loops:
+        inner = itertools.product(range(1, size - 1), repeat=2)
+        walls = sorted((draw(), r, c) for r, c in inner if (r + c) % 2 and grid[r][c] == WALL)
+        for _, row, column in walls[: math.ceil(loops * len(walls))]:
+            grid[row][column] = FLOOR
     grid[-2][-2] = GOAL
     return Layout(tuple(map("".join, grid)))

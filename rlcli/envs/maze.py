@@ -14,7 +14,7 @@ from rlcli.envs.maze_file import GOAL, LONGEST_SIDE, TRAP, WALL
 from rlcli.kernels import Array, Record, rule
 from rlcli.schema import Key
 
-AGENT_CHANNEL = 0
+AGENT_CHANNEL, WALL_CHANNEL = 0, 1
 
 
 class MazeRules(NamedTuple):
@@ -23,6 +23,8 @@ class MazeRules(NamedTuple):
     ends: Array
     floor: Array
     scenery: Array
+    rows: Array
+    """For a partial view: cells that look alike have the same row."""
     start: int
     slip: float
 
@@ -56,6 +58,23 @@ def row(rules: MazeRules, state: Record, player: int) -> int:
 
 
 @rule
+def view_row(rules: MazeRules, state: Record, player: int) -> int:
+    return int(rules.rows[state.cell])
+
+
+@rule
+def observe_view(rules: MazeRules, state: Record, player: int, out: Array) -> None:
+    # Here the scenery has a border of walls, as wide as the view reaches.
+    side = len(out)
+    top, left = divmod(int(state.cell), rules.scenery.shape[1] - side + 1)
+    for down in range(side):
+        for across in range(side):
+            for channel in range(out.shape[2]):
+                out[down, across, channel] = rules.scenery[top + down, left + across, channel]
+    out[side // 2, side // 2, AGENT_CHANNEL] = 255
+
+
+@rule
 def observe_index(rules: MazeRules, state: Record, player: int, out: Array) -> None:
     out[0] = state.cell
 
@@ -66,6 +85,15 @@ def observe_image(rules: MazeRules, state: Record, player: int, out: Array) -> N
         out.flat[position] = rules.scenery.flat[position]
     width = out.shape[1]
     out[state.cell // width, state.cell % width, AGENT_CHANNEL] = 255
+
+
+def _number_views(scenery: Array, side: int) -> Array:
+    """For each cell, the first cell from which the view is the same."""
+    kinds = np.packbits(scenery, -1)[..., 0]
+    views = np.lib.stride_tricks.sliding_window_view(kinds, (side, side))
+    first: dict[bytes, int] = {}
+    seen = (view.tobytes() for row in views for view in row)
+    return np.array([first.setdefault(view, cell) for cell, view in enumerate(seen)])
 
 
 def _plan(layout: str | None, size: int, layout_seed: int) -> Layout:
@@ -87,8 +115,10 @@ class Maze(Game):
     goal_reward: Annotated[float, reward_key("reward for entering a goal")]
     trap_reward: Annotated[float, reward_key("reward for entering a trap")]
     observation: Annotated[
-        Literal["index", "image"], Key("index of the cell, or image of the whole maze")
+        Literal["index", "image", "view"],
+        Key("index of the cell, image of the whole maze, or view of the cells around"),
     ]
+    sight: Annotated[int, Key("cells that the view reaches in each direction", least=1, most=15)]
     max_steps: Annotated[int, Key("cap on one episode", least=1, most=10**9)]
 
     action_names = ("up", "right", "down", "left")
@@ -101,7 +131,8 @@ class Maze(Game):
 
     def idle_keys(self) -> dict[str, str]:
         idle = ("size", "layout_seed") if self.layout else ()
-        return dict.fromkeys(idle, "it is for generated mazes, and env.layout is set")
+        unseen = {} if self.is_partly_seen else {"sight": "it is for env.observation=view"}
+        return dict.fromkeys(idle, "it is for generated mazes, and env.layout is set") | unseen
 
     @cached_property
     def plan(self) -> Layout:
@@ -116,6 +147,13 @@ class Maze(Game):
         plan = self.plan
         walls, goals, traps = plan.mask(WALL), plan.mask(GOAL), plan.mask(TRAP)
         scenery = np.stack([np.zeros_like(walls), walls, goals, traps], -1) * np.uint8(255)
+        scenery, rows = scenery.reshape(plan.height, plan.width, -1), np.zeros(0, np.int64)
+        if self.is_partly_seen:
+            scenery = np.pad(scenery, [(self.sight,) * 2] * 2 + [(0, 0)])
+            scenery[..., WALL_CHANNEL] = 255 * np.pad(
+                walls.reshape(plan.height, -1), self.sight, constant_values=True
+            )
+            rows = _number_views(scenery, 2 * self.sight + 1)
         return MazeRules(
             moves=plan.moves,
             rewards=np.select(
@@ -123,13 +161,16 @@ class Maze(Game):
             ),
             ends=goals | traps,
             floor=plan.floor,
-            scenery=scenery.reshape(plan.height, plan.width, -1),
+            scenery=scenery,
+            rows=rows,
             start=plan.start,
             slip=self.slip,
         )
 
     @property
     def dynamics(self) -> Dynamics:
+        if self.is_partly_seen:
+            return Dynamics(reset, scatter, step, observe_view, view_row)
         observe = observe_image if self.observation == "image" else observe_index
         return Dynamics(reset, scatter, step, observe, row)
 
@@ -137,10 +178,18 @@ class Maze(Game):
     def observation_space(self) -> spaces.Discrete | spaces.Box:
         if self.observation == "image":
             return spaces.Box(0, 255, self.rules.scenery.shape, np.uint8)
+        if self.is_partly_seen:
+            return spaces.Box(0, 255, (2 * self.sight + 1, 2 * self.sight + 1, 4), np.uint8)
         return spaces.Discrete(self.table_rows)
 
     @property
+    def is_partly_seen(self) -> bool:
+        return self.observation == "view"
+
+    @property
     def observation_shape(self) -> str:
+        if self.is_partly_seen:
+            return f"a view of a maze at env.sight={self.sight}"
         return f"the {self.observation} of a {self.plan.height}×{self.plan.width} maze"
 
     @property
@@ -160,13 +209,22 @@ class Maze(Game):
             "floor": len(self.plan.floor),
             "slippery": self.slip > 0,
             "image": self.observation == "image",
+            "view": self.is_partly_seen,
         }
 
-    def state_seen(self, observation: Array) -> Record:
-        state = self.new_states(1)[0]
+    def row_seen(self, observation: Array) -> int:
+        if self.is_partly_seen:
+            if (row := self._rows_by_view.get(observation.tobytes())) is None:
+                raise ValueError("No cell of the maze has this view.")
+            return row
         image = self.observation == "image"
-        state.cell = observation[..., AGENT_CHANNEL].argmax() if image else observation.item()
-        return state
+        return int(observation[..., AGENT_CHANNEL].argmax() if image else observation.item())
+
+    @cached_property
+    def _rows_by_view(self) -> dict[bytes, int]:
+        states = self.new_states(self.table_rows)
+        states["cell"] = self.rules.rows
+        return {self.observation_of(each).tobytes(): int(each.cell) for each in np.unique(states)}
 
     def statistics(self, last_states: Array) -> dict[str, float]:
         cells = last_states["cell"]

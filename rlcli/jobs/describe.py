@@ -62,10 +62,13 @@ def _describe_keys(defaults: Defaults, variant: Variant, shown: list[str]) -> li
 
 
 def composed_configs(
-    overrides: Overrides, config: str | Path | None, config_dir: str | Path | None
+    overrides: Overrides,
+    config: str | Path | None,
+    config_dir: str | Path | None,
+    trust: bool = False,
 ) -> list[dict[str, Any]]:
     """The `config.yaml` of each run; or of each sweep, if anything asks for one."""
-    request = Request(overrides, config, config_dir)
+    request = Request(overrides, config, config_dir, trust)
     if request.is_sweep:
         return [Study(variant).config() for variant in request.variants]
     return [experiment.config for _, experiment in request.grid()]

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from rlcli.agents.lineup import brains_of
 from rlcli.config.overrides import split_overrides
 from rlcli.config.request import Overrides, as_list
+from rlcli.config.saved import saved_experiment, saved_request
 from rlcli.errors import InputError
-from rlcli.jobs.load import saved_experiment, saved_request
 from rlcli.runner.entries import Outcome
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.summary import summarise
@@ -15,13 +16,15 @@ from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import yardstick_for
 from rlcli.runs.reader import SavedRun, open_runs
 
-_FROM_TRAINING = ("steps", "updates", "train_seconds")
+_FROM_TRAINING = ("steps", "updates", "train_seconds", "best_steps")
+_CHANGEABLE = ("eval.episodes", "eval.opponent", "eval.stats_epsilon", "device", "workers")
 
 
 def evaluate(
     dir: str | Path,
     overrides: Overrides = (),
     *,
+    best: bool = False,
     trust: bool = False,
     config_dir: str | Path | None = None,
     watcher: Watcher | None = None,
@@ -29,37 +32,41 @@ def evaluate(
     """What `--json` prints: a dict for each run in the folder and each value of a grid."""
     watcher, overrides = watcher or Watcher(), as_list(overrides)
     for key in split_overrides(overrides):
-        if not key.startswith("env.") and key not in ("eval.episodes", "device", "workers"):
+        if not key.startswith("env.") and key not in _CHANGEABLE:
             raise InputError(
-                f"rlcli eval cannot change {key}. It takes env.* keys, eval.episodes and device."
+                f"rlcli eval cannot change {key}. It takes env.* keys, {', '.join(_CHANGEABLE)}."
             )
     work = []
     for run in open_runs(dir):
-        trained = saved_experiment(run, ["device=cpu"], trust, config_dir)
+        trained = saved_experiment(run, trust, config_dir)
         device = "device=auto" if run.summary.get("device") == "cuda" else "device=cpu"
         for label, experiment in saved_request(run, [device, *overrides], trust, config_dir).grid():
-            _check_same_observations(trained, experiment)
+            _check_fits(trained, experiment)
             work.append((run, label, experiment))
     watcher.begin("evaluating", sum(experiment.run.seeds for *_, experiment in work), "seeds")
-    return [_score(run, label, experiment, watcher) for run, label, experiment in work]
+    return [_score(run, label, experiment, best, watcher) for run, label, experiment in work]
 
 
-def _check_same_observations(trained: Experiment, changed: Experiment) -> None:
+def _check_fits(trained: Experiment, changed: Experiment) -> None:
     before, after = trained.game.observation_shape, changed.game.observation_shape
     if before != after:
         raise InputError(
             f"The policy was trained on {before} and cannot read {after}. "
             "Keep the game's size and env.observation as they were."
         )
+    learned = [brain.name for brain in brains_of(trained.game)]
+    for brain in brains_of(changed.test_game):
+        if brain.name not in learned:
+            raise InputError(f"The run has no policy for {brain.name}, only {', '.join(learned)}.")
 
 
 def _score(
-    run: SavedRun, label: dict[str, Any], experiment: Experiment, watcher: Watcher
+    run: SavedRun, label: dict[str, Any], experiment: Experiment, best: bool, watcher: Watcher
 ) -> dict[str, Any]:
     outcomes = [Outcome(seed, failure=run.failures.get(seed)) for seed in experiment.seeds]
-    shapes = experiment.agent.weight_shapes(experiment.game)
+    shapes = experiment.agent.weight_shapes(experiment.test_game)
     for outcome in outcomes:
-        score_outcome(experiment, outcome, run.weights(outcome.seed, shapes))
+        score_outcome(experiment, outcome, run.weights(outcome.seed, shapes, best=best))
         watcher.advance(1)
     return {
         "dir": str(run.folder),

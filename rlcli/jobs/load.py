@@ -5,78 +5,72 @@ from typing import Any
 
 import numpy as np
 
-from rlcli.agents.agent import QFunction
-from rlcli.config.request import Request
+from rlcli.agents.lineup import QFunction, lead_of
+from rlcli.config.saved import saved_experiment
 from rlcli.envs.game import Game
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.policies.greedy import choose_greedy
-from rlcli.runner.experiment import Experiment
-from rlcli.runs.reader import SavedRun, open_runs
+from rlcli.runs.reader import open_run
 
 
 class GreedyPolicy:
-    """Acts on the game's raw observations, as `gymnasium.make` gives them."""
+    """Acts on the environment's raw observations, as Gymnasium or PettingZoo gives them."""
 
-    def __init__(self, game: Game, q: QFunction, seed: int) -> None:
-        self.game, self.seed, self._q = game, seed, q
+    def __init__(self, game: Game, player: int, q: QFunction, seed: int) -> None:
+        self.game, self.seed, self._player, self._q = game, seed, player, q
         self._ties = np.random.default_rng(seed)
-
-    def q_values(self, observation: Any) -> Array:
-        """One value for each action."""
-        game, space = self.game, self.game.observation_space
-        given = np.asarray(observation)
-        seen = given.astype(space.dtype)
-        if not (np.array_equal(seen, given) and space.contains(seen)):
-            raise ValueError(f"The observation must be in {space}, and this one is not.")
-        if isinstance(self._q, np.ndarray):
-            return np.array(self._q[game.dynamics.row(game.rules, game.state_seen(seen), 0)])
-        return np.asarray(self._q(seen[None])[0])
-
-    def act(self, observation: Any) -> int:
-        """An action of highest value. Ties are broken at random, as in evaluation."""
-        return int(choose_greedy(self.q_values(observation), 0.0, self._ties.random()))
+        self.reset()
 
     def reset(self) -> None:
-        """Call between episodes. Tables and feed-forward networks have nothing to forget."""
+        """Call between episodes, to clear what the network remembers."""
+        size = 0 if isinstance(self._q, np.ndarray) else self._q.memory_size
+        self._memory = np.zeros((1, size), np.float32)
 
+    def q_values(self, observation: Any) -> Array:
+        """One value for each action, in the order of their space. It remembers nothing."""
+        return self._look(observation)[0]
 
-def load(dir: str | Path, trust: bool = False, *, seed: int | None = None) -> GreedyPolicy:
-    """The policy of a run, or of a sweep's winner: its first seed that did not fail, or `seed`.
+    def act(self, observation: Any) -> Any:
+        """An action of highest value. Ties are broken at random, as in evaluation."""
+        values, self._memory = self._look(observation)
+        return self.game.action_for(choose_greedy(values, 0.0, self._ties.random()), self._player)
 
-    A run made with `--config-dir` may need code from that folder, which only `trust` allows.
-    """
-    run, *others = open_runs(dir)
-    if others:
-        raise InputError(f"{dir} holds a grid. Load one of its runs, such as {run.folder}.")
-    experiment = saved_experiment(run, ["device=cpu"], trust=trust)
-    usable = [each for each in experiment.seeds if each not in run.failures]
-    if seed is None and not usable:
-        raise InputError(f"Every seed in {dir} failed, so it has no policy.")
-    if seed is not None and seed not in usable:
-        cause = run.failures.get(seed, f"its seeds are {usable[:1]} to {usable[-1:]}")
-        raise InputError(f"{dir} has no policy for seed {seed}: {cause}.")
-    seed = usable[0] if seed is None else seed
-    agent, game = experiment.agent, experiment.game
-    weights = run.weights(seed, agent.weight_shapes(game))
-    return GreedyPolicy(game, agent.q_function(game, weights, "cpu"), seed)
-
-
-def saved_request(
-    run: SavedRun, overrides: list[str], trust: bool, config_dir: str | Path | None = None
-) -> Request:
-    """A run's own config under these overrides."""
-    recorded = run.summary.get("config_dir")
-    if run.summary.get("own_code") and not (trust or config_dir):
-        raise InputError(
-            f"{run.folder} needs code from --config-dir {recorded}. If you trust that code, "
-            "pass --trust (in Python, trust=True)."
+    def _look(self, observation: Any) -> tuple[Array, Array]:
+        space, given = (
+            self.game.observation_space,
+            np.asarray(self.game.encode(observation, self._player)),
         )
-    needed = recorded if trust and run.summary.get("own_code") else None
-    return Request(["launcher=local", *overrides], run.config_file, config_dir or needed)
+        seen = given.astype(space.dtype)
+        is_inside = space.contains(seen) or seen.dtype.kind == "f"
+        if not (np.array_equal(seen, given) and seen.shape == space.shape and is_inside):
+            raise ValueError(f"The observation must be in {space}, and this one is not.")
+        if isinstance(self._q, np.ndarray):
+            return np.array(self._q[self.game.row_seen(seen)]), self._memory
+        values, memory = self._q(np.atleast_1d(seen)[None], self._memory)
+        return values[0], memory
 
 
-def saved_experiment(
-    run: SavedRun, overrides: list[str], trust: bool, config_dir: str | Path | None = None
-) -> Experiment:
-    return saved_request(run, overrides, trust, config_dir).grid()[0][1]
+def load(
+    dir: str | Path,
+    trust: bool = False,
+    *,
+    seed: int | None = None,
+    agent: str | None = None,
+    best: bool = False,
+) -> GreedyPolicy:
+    """The policy of a run, or of a sweep's winner: its first seed that did not fail, or `seed`;
+    its first learning agent, or `agent`; its last weights, or the `best` by evaluation.
+
+    A run may need code from its `--config-dir` or `env.id`, which only `trust` allows.
+    """
+    run = open_run(dir)
+    experiment = saved_experiment(run, trust)
+    game, seed = experiment.game, run.usable_seed(experiment.seeds, seed)
+    weights = run.weights(seed, experiment.agent.weight_shapes(game), best=best)
+    minds = experiment.agent.minds(game, weights, "cpu")
+    learned = {game.player_names[player]: player for player in minds}
+    if agent is not None and agent not in learned:
+        raise InputError(f"{dir} has no policy for {agent}, only for {', '.join(learned)}.")
+    player = lead_of(game) if agent is None else learned[agent]
+    return GreedyPolicy(game, player, minds[player], seed)

@@ -9,6 +9,7 @@ from rlcli.config.request import Overrides, Request
 from rlcli.envs.game import Game
 from rlcli.envs.maze import Maze
 from rlcli.envs.solver import Solution, Transitions, list_transitions
+from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import random_return
@@ -24,6 +25,7 @@ def solve(
     out: str | Path | None = None,
     config: str | Path | None = None,
     config_dir: str | Path | None = None,
+    trust: bool = False,
     watcher: Watcher | None = None,
 ) -> list[dict[str, Any]]:
     """What `--json` prints: a dict for each configuration.
@@ -32,8 +34,14 @@ def solve(
     `agent.gamma` is given: then they are discounted, with no time limit.
     """
     watcher = watcher or Watcher()
-    request = Request(overrides, config, config_dir)
+    request = Request(overrides, config, config_dir, trust)
     grid = request.grid()
+    for _, experiment in grid:
+        if not experiment.game.is_compiled or experiment.game.players > 1:
+            raise InputError(
+                "rlcli solve needs a one-player game with a model: the maze, blob, or a Gymnasium "
+                "environment whose transition table is faithful."
+            )
     labels = [label for label, _ in grid]
     folders = [None] * len(grid) if out is None else writer.claim_folders(out, "", labels)
     watcher.begin("solving", len(grid), "games")

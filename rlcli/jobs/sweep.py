@@ -7,7 +7,7 @@ from typing import Any
 from rlcli.config.request import Overrides, Request
 from rlcli.jobs.train import describe_aids
 from rlcli.runner.blocks import open_pool
-from rlcli.runner.summary import save_training, summarise
+from rlcli.runner.summary import save_config, save_training, summarise
 from rlcli.runner.watcher import Watcher
 from rlcli.runs import writer
 from rlcli.search.judge import Judge
@@ -22,13 +22,14 @@ def sweep(
     out: str | Path | None = None,
     config: str | Path | None = None,
     config_dir: str | Path | None = None,
+    trust: bool = False,
     watcher: Watcher | None = None,
 ) -> list[dict[str, Any]]:
     """Search, write the sweep folder, and return what `--json` prints: a dict for each search.
 
     Several options for a group, as in `policy=epsilon_greedy,boltzmann`, give a search for each.
     """
-    request = Request(overrides, config, config_dir)
+    request = Request(overrides, config, config_dir, trust)
     request.refuse(
         ["seeds"], "is a key of rlcli train. A sweep has sweep.seeds and sweep.test_seeds."
     )
@@ -43,7 +44,7 @@ def sweep(
         labels = [study.variant.label for study in studies]
         folders = writer.claim_folders(out, f"sweep {first.title}", labels)
         for study, folder in zip(studies, folders, strict=True):
-            writer.write_config(folder / writer.CONFIG, study.config())
+            save_config(folder / writer.CONFIG, study.untuned, study.config())
             summary = _run(study, study.judge(pool), folder, watcher or Watcher())
             writer.write_summary(folder, "sweep", summary | request.origin)
             results.append({"dir": str(folder), **summary})
@@ -65,8 +66,8 @@ def _run(study: Study, judge: Judge, folder: Path, watcher: Watcher) -> dict[str
         write_trials(folder, study.space, trials)
     if winner:
         tested, untuned = study.test(judge, winner, watcher)
-        writer.write_config(folder / writer.BEST, tested.experiment.config)
-        save_training(folder, tested.outcomes)
+        save_config(folder / writer.BEST, tested.experiment, tested.experiment.config)
+        save_training(folder, tested.experiment, tested.outcomes)
     return {
         "label": study.variant.label,
         **study.variant.defaults.names,

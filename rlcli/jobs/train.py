@@ -10,7 +10,7 @@ from rlcli.runner.blocks import open_pool, train_entries
 from rlcli.runner.entries import Entry, Wanted
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.memory import check_memory
-from rlcli.runner.summary import save_training, summarise
+from rlcli.runner.summary import save_config, save_training, summarise
 from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import yardstick_for
 from rlcli.runs import writer
@@ -22,19 +22,22 @@ def train(
     out: str | Path | None = None,
     config: str | Path | None = None,
     config_dir: str | Path | None = None,
+    trust: bool = False,
     watcher: Watcher | None = None,
 ) -> list[dict[str, Any]]:
     """Train, write the run folder, and return what `--json` prints, as a list of dicts."""
     watcher = watcher or Watcher()
-    request = Request(overrides, config, config_dir)
+    request = Request(overrides, config, config_dir, trust)
     request.refuse(SWEEP_SECTIONS, "is a key of rlcli sweep, not of rlcli train.")
     labels, experiments = zip(*request.grid(), strict=True)
+    for experiment in experiments:
+        experiment.check_trainable()
     check_memory(experiments)
 
     with open_pool(experiments) as pool:
         folders = writer.claim_folders(out, experiments[0].title, labels)
         for folder, experiment in zip(folders, experiments, strict=True):
-            writer.write_config(folder / writer.CONFIG, experiment.config)
+            save_config(folder / writer.CONFIG, experiment, experiment.config)
         for line in dict.fromkeys(filter(None, map(describe_aids, experiments))):
             watcher.say(line)
         entries = [Entry(each, seed) for each in experiments for seed in each.seeds]
@@ -44,7 +47,7 @@ def train(
     results = []
     for folder, label, experiment in zip(folders, labels, experiments, strict=True):
         outcomes = list(itertools.islice(trained, experiment.run.seeds))
-        save_training(folder, outcomes)
+        save_training(folder, experiment, outcomes)
         summary = {"label": label, **summarise(experiment, outcomes, yardstick_for(experiment))}
         writer.write_summary(folder, "train", summary | request.origin)
         results.append({"dir": str(folder), **summary})

@@ -1,16 +1,17 @@
 """What goes into the runner, and what comes out."""
 
+import math
 from dataclasses import dataclass, field
 from enum import Flag, auto
 from typing import NamedTuple
 
-from rlcli.agents.agent import Weights
+from rlcli.agents.lineup import Weights
 from rlcli.errors import RunError
 from rlcli.runner.evaluation import Score
 from rlcli.runner.experiment import Experiment
 
 HURDLES = (0.25, 0.5, 0.75)
-"""The shares of its limit at which a member can be stopped early."""
+"""The shares of its budget at which a member can be stopped early."""
 
 
 class Wanted(Flag):
@@ -47,6 +48,8 @@ class Metrics(NamedTuple):
     eval_return: float | None
     loss: float | None
     exploration: float
+    details: tuple[float, ...] = ()
+    """From the greedy episodes, if any: the game's statistics, then each player's return."""
 
 
 @dataclass
@@ -64,6 +67,17 @@ class Outcome:
     """When its block's training began and ended, on a clock that all processes share."""
     at_hurdles: list[float] = field(default_factory=list)
     stopped: bool = False
+    next_row: int = 0
+    best_return: float = -math.inf
+    best_step: int | None = None
+    best_weights: Weights | None = None
+    """Those with the highest return on the learning curve, unless they are the last."""
+
+    def consider(self, greedy_return: float, weights: Weights | None) -> None:
+        """Keep these weights if none did better. The last are given as `None`."""
+        if greedy_return >= self.best_return:
+            self.best_return, self.best_step = greedy_return, self.steps
+            self.best_weights = weights and {name: part.copy() for name, part in weights.items()}
 
     @property
     def final(self) -> Score:

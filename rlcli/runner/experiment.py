@@ -3,11 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 from rlcli.agents.agent import Agent, Member
+from rlcli.agents.frozen import Frozen
+from rlcli.agents.lineup import QFunction, Weights, brains_of
 from rlcli.envs.game import Game
+from rlcli.envs.sides import SCRIPTED, role_key
+from rlcli.errors import InputError
 from rlcli.policies.policy import Policy
 from rlcli.schema import Key, Settings
 
@@ -21,6 +26,9 @@ MOST_MEMBERS = 100_000
 class Run(Settings):
     """The keys outside every section."""
 
+    episodes: Annotated[
+        int | None, Key("episodes of training for each seed; null to count only steps", least=1)
+    ]
     limit: Annotated[int, Key("environment steps of training for each seed", least=1)]
     seed: Annotated[int, Key("the first seed", least=0)]
     seeds: Annotated[int, Key("how many seeds", least=1, most=MOST_MEMBERS)]
@@ -35,9 +43,17 @@ class Evaluation(Settings):
     """How the greedy policy is scored."""
 
     episodes: Annotated[int, Key("episodes that score a final policy", least=1, most=10**7)]
-    every: Annotated[int, Key("steps between rows of metrics.csv; 0 for the last only", least=0)]
+    every: Annotated[
+        int, Key("steps, or episodes, between rows of metrics.csv; 0 for the last only", least=0)
+    ]
     curve_episodes: Annotated[
         int, Key("greedy episodes for each of those rows; 0 for none", least=0, most=10**7)
+    ]
+    stats_epsilon: Annotated[
+        float, Key("ε in the episodes that give the game's statistics", least=0, most=1)
+    ]
+    opponent: Annotated[
+        str | None, role_key("the other sides when the first learner is scored", SCRIPTED)
     ]
 
 
@@ -78,6 +94,37 @@ class Experiment:
     """Where the learner really runs: `cpu` or `cuda`."""
     config: dict[str, Any]
     """Every key with its final value, nested as in `config.yaml`."""
+    frozen: dict[str, Frozen] = field(default_factory=dict)
+    """The policy in each run folder that plays a side."""
+
+    @cached_property
+    def test_game(self) -> Game:
+        """The game in which policies are scored."""
+        opponent = self.evaluation.opponent
+        return self.game.against(opponent) if opponent else self.game
+
+    def frozen_minds(self, game: Game) -> dict[int, QFunction]:
+        found: dict[int, QFunction] = {}
+        for side in game.sides:
+            found |= self.frozen[side.role].minds(game, side, self.device) if side.is_frozen else {}
+        return found
+
+    def minds(self, weights: Weights) -> dict[int, QFunction]:
+        """For the test game, with these weights for its learning players."""
+        game = self.test_game
+        return self.frozen_minds(game) | self.agent.minds(game, weights, self.device)
+
+    def check_trainable(self) -> None:
+        if not brains_of(self.game):
+            keys = " or ".join(dict.fromkeys(f"env.{side.key}=learn" for side in self.game.sides))
+            raise InputError(
+                f"No side learns: set {keys}. To score fixed players against each other, give "
+                "their roles to rlcli eval."
+            )
+        for side in self.game.sides:
+            frozen = self.frozen.get(side.role)
+            if frozen and frozen.agent.has_memory(self.game) and not self.agent.uses_device:
+                raise InputError(f"{side.role} has a memory, so only agent=dqn can train with it.")
 
     @property
     def title(self) -> str:
@@ -92,4 +139,4 @@ class Experiment:
         return (self.config[section] if section else self.config)[name]
 
     def member(self, seed: int) -> Member:
-        return Member(self.agent, self.policy, self.run.limit, seed)
+        return Member(self.agent, self.policy, self.run.limit, seed, self.run.episodes)

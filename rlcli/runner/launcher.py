@@ -22,7 +22,7 @@ POLL_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class Local(Launcher):
-    """This machine's cores: threads for tables, processes for networks."""
+    """This machine's cores: threads for compiled loops, processes for the rest."""
 
     def open(self, workers: int | None, needs_gpu: bool) -> AbstractContextManager[Pool]:
         return closing(LocalPool(granted_workers(workers)))
@@ -49,7 +49,7 @@ class LocalPool:
         # One GPU is busy enough with one block, so CUDA blocks take turns in this process.
         if min(self._workers, len(blocks)) <= 1 or any(e.device != "cpu" for e in experiments):
             return [train_block(block, wanted, report) for block in blocks]
-        if any(experiment.agent.uses_device for experiment in experiments):
+        if any(e.agent.uses_device or e.frozen or not e.game.is_compiled for e in experiments):
             return self._in_processes(blocks, wanted, report)
         return self._in_threads(blocks, wanted, report)
 

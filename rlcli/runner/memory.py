@@ -11,12 +11,12 @@ from rlcli.runner.launcher import granted_workers
 
 
 def check_memory(experiments: Sequence[Experiment]) -> None:
-    """Blocks in training must fit beside the weights of every finished member."""
+    """Blocks in training must fit beside the last and best weights of every finished member."""
     members = sum(experiment.run.seeds for experiment in experiments)
     kept = training = 0
     for experiment in experiments:
         agent, game, run = experiment.agent, experiment.game, experiment.run
-        kept += 8 * run.seeds * sum(map(math.prod, agent.weight_shapes(game).values()))
+        kept += 2 * 8 * run.seeds * sum(map(math.prod, agent.weight_shapes(game).values()))
         each = agent.training_bytes(game, run.limit)
         if experiment.launcher.is_remote:
             continue

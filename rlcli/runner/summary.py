@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from rlcli.envs.game import Game
 from rlcli.runner.entries import Metrics, Outcome
+from rlcli.runner.evaluation import statistic_names
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.yardstick import Yardstick
 from rlcli.runs import writer
@@ -57,13 +59,57 @@ def summarise(
             name: statistics.fmean(score.stats[name] for score in scores)
             for name in (scores[0].stats if scores else ())
         },
+        "seed_stats": {
+            name: [each.score.stats[name] if each.score else None for each in outcomes]
+            for name in (scores[0].stats if scores else ())
+        },
+        "agents": _agents(experiment.test_game, outcomes),
+        "best_steps": [outcome.best_step for outcome in outcomes],
     }
 
 
-def save_training(folder: Path, outcomes: Sequence[Outcome]) -> None:
-    rows = (row for outcome in outcomes for row in outcome.metrics)
-    writer.write_table(folder / writer.METRICS, Metrics._fields, rows)
-    writer.write_checkpoint(folder, {each.seed: each.weights or {} for each in outcomes})
+def _agents(game: Game, outcomes: Sequence[Outcome]) -> dict[str, Any] | None:
+    found: dict[str, Any] = {}
+    for side in game.sides:
+        for name in side.players:
+            returns = [each.score and each.score.by_player[len(found)] for each in outcomes]
+            known = [value for value in returns if value is not None]
+            found[name] = {
+                "role": "frozen" if side.is_frozen else side.role,
+                "returns": returns,
+                "return_mean": statistics.mean(known) if known else None,
+                "return_ci": interval(known),
+            }
+    return found if len(found) > 1 else None
+
+
+def save_config(path: Path, experiment: Experiment, config: dict[str, Any]) -> None:
+    """With a copy of each frozen policy, so that the folder needs no other."""
+    places = {}
+    for number, (source, frozen) in enumerate(experiment.frozen.items()):
+        places[source] = f"{writer.FROZEN}/{number}"
+        folder = path.parent / places[source]
+        writer.write_policy(folder, frozen.config, frozen.summary, {frozen.seed: frozen.weights})
+    moved = {
+        section: {key: places.get(str(value), value) for key, value in config[section].items()}
+        for section in ("env", "eval")
+    }
+    writer.write_config(path, config | moved)
+
+
+def save_training(folder: Path, experiment: Experiment, outcomes: Sequence[Outcome]) -> None:
+    game = experiment.test_game
+    players = [f"eval_return_{name}" for name in game.player_names] if game.players > 1 else []
+    columns = [*Metrics._fields[:-1], *statistic_names(game), *players]
+    rows = (
+        [*row[:-1], *row.details, *[None] * len(columns)][: len(columns)]
+        for outcome in outcomes
+        for row in outcome.metrics
+    )
+    writer.write_table(folder / writer.METRICS, columns, rows)
+    writer.write_weights(folder / writer.CHECKPOINT, {o.seed: o.weights or {} for o in outcomes})
+    if best := {each.seed: each.best_weights for each in outcomes if each.best_weights}:
+        writer.write_weights(folder / writer.BEST_WEIGHTS, best)
 
 
 def _covered(periods: set[tuple[float, float]]) -> float:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlcli.agents.lineup import Minds, lead_of
 from rlcli.envs.game import Game
 from rlcli.envs.solver import Transitions, list_transitions
+from rlcli.kernels import Stream, stream_key
 from rlcli.runner.evaluation import play
 from rlcli.runner.experiment import Experiment
 
@@ -33,7 +35,11 @@ class Yardstick(NamedTuple):
 def yardstick_for(experiment: Experiment) -> Yardstick:
     """As much as can be known at a small share of the cost of training one seed."""
     training = experiment.run.limit * experiment.agent.step_effort
-    return _within(experiment.game, max(FREE_EFFORT, SHARE_OF_TRAINING * training))
+    game, effort = experiment.test_game, max(FREE_EFFORT, SHARE_OF_TRAINING * training)
+    frozen = experiment.frozen_minds(game)
+    if game.is_compiled and not frozen:
+        return _within(game, effort)
+    return Yardstick(None, _simulated(game, frozen, experiment.evaluation.episodes), False)
 
 
 @lru_cache(maxsize=64)
@@ -48,7 +54,11 @@ def random_return(game: Game, transitions: Transitions | None, effort: float) ->
     """The return of random play, and whether it is exact rather than simulated."""
     if transitions and (values := transitions.random(game.horizon, effort)) is not None:
         return transitions.from_start(values), True
-    episodes = max(1, SIMULATED_STEPS // max(game.horizon, 200))
-    # Greedy play on equal values is uniformly random, and this table takes no memory.
-    ties = np.broadcast_to(0.0, (game.table_rows, game.actions))
-    return float(play(game, ties, 0, episodes).returns.mean()), False
+    episodes = max(1, SIMULATED_STEPS // max(game.horizon, 200) // game.players**2)
+    return _simulated(game, {}, episodes), False
+
+
+def _simulated(game: Game, frozen: Minds, episodes: int) -> float:
+    """Every learning player acts at random, and the other sides as they always do."""
+    returns = play(game, frozen, stream_key(0, Stream.EVALUATION), episodes).returns
+    return float(returns[:, lead_of(game)].mean())

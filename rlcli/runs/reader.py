@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from rlcli.errors import InputError
 from rlcli.kernels import Array
-from rlcli.runs.writer import BEST, CHECKPOINT, CONFIG, FORMAT_VERSION, SUMMARY
+from rlcli.runs.writer import BEST, BEST_WEIGHTS, CHECKPOINT, CONFIG, FORMAT_VERSION, SUMMARY
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,21 @@ class SavedRun:
         """The cause, for each seed that failed."""
         return {each["seed"]: each["cause"] for each in self.summary.get("failures", ())}
 
-    def weights(self, seed: int, shapes: dict[str, tuple[int, ...]]) -> dict[str, Array]:
-        """One seed's tensors, which must have these shapes."""
-        path = self.folder / CHECKPOINT
+    def usable_seed(self, seeds: range, asked: int | None) -> int:
+        """The seed that was asked for, or the first of its seeds that did not fail."""
+        usable = [each for each in seeds if each not in self.failures]
+        if asked is None and not usable:
+            raise InputError(f"Every seed in {self.folder} failed, so it has no policy.")
+        if asked is not None and asked not in usable:
+            cause = self.failures.get(asked, f"its seeds are {seeds[0]} to {seeds[-1]}")
+            raise InputError(f"{self.folder} has no policy for seed {asked}: {cause}.")
+        return usable[0] if asked is None else asked
+
+    def weights(
+        self, seed: int, shapes: dict[str, tuple[int, ...]], *, best: bool = False
+    ) -> dict[str, Array]:
+        """One seed's last or best tensors, which must have these shapes."""
+        path = self.folder / (BEST_WEIGHTS if best and self._has_earlier_best(seed) else CHECKPOINT)
         try:
             with safe_open(path, "numpy") as file:
                 weights = {name: file.get_tensor(f"{seed}/{name}") for name in shapes}
@@ -41,6 +53,22 @@ class SavedRun:
                     f"{weights[name].shape}, where {shape} is needed."
                 )
         return weights
+
+    def _has_earlier_best(self, seed: int) -> bool:
+        if not (path := self.folder / BEST_WEIGHTS).exists():
+            return False
+        try:
+            with safe_open(path, "numpy") as file:
+                return any(name.startswith(f"{seed}/") for name in list(file.keys()))
+        except (OSError, SafetensorError) as error:
+            raise InputError(f"Cannot read {path}: {error}") from None
+
+
+def open_run(path: str | Path) -> SavedRun:
+    run, *others = open_runs(path)
+    if others:
+        raise InputError(f"{path} holds a grid. Name one of its runs, such as {run.folder}.")
+    return run
 
 
 def open_runs(path: str | Path) -> list[SavedRun]:

@@ -22,7 +22,7 @@ from rlcli.kernels import Array
 FORMAT_VERSION = 1
 CONFIG, SUMMARY, METRICS = "config.yaml", "summary.json", "metrics.csv"
 CHECKPOINT, TRIALS, BEST = "checkpoint.safetensors", "trials.csv", "best.yaml"
-JOURNAL = "optuna.log"
+JOURNAL, BEST_WEIGHTS, FROZEN = "optuna.log", "best.safetensors", "frozen"
 _CLAIM = ".rlcli"
 _PACKAGES = ("rlcli", "numpy", "numba", "gymnasium", "torch")
 
@@ -100,6 +100,7 @@ _Dumper.add_representer(
 _Dumper.add_representer(
     tuple, lambda dumper, items: dumper.represent_sequence("tag:yaml.org,2002:seq", items, True)
 )
+_Dumper.add_multi_representer(dict, _Dumper.represent_dict)
 _Dumper.ignore_aliases = lambda *_: True  # type: ignore[method-assign]
 
 
@@ -124,15 +125,28 @@ def write_json_lines(path: Path, lines: Iterable[Any]) -> None:
         file.writelines(json.dumps(line) + "\n" for line in lines)
 
 
-def write_checkpoint(folder: Path, weights: Mapping[int, Mapping[str, Array]]) -> None:
+def write_weights(path: Path, weights: Mapping[int, Mapping[str, Array]]) -> None:
     """Tensors are named `seed/part`."""
     tensors = {
         f"{seed}/{name}": part for seed, parts in weights.items() for name, part in parts.items()
     }
-    with _replacing(folder / CHECKPOINT) as partial:
+    with _replacing(path) as partial:
         safetensors.numpy.save_file(tensors, partial)
         # The library makes its file private, unlike the others in the folder.
-        partial.chmod((folder / CONFIG).stat().st_mode)
+        partial.chmod(path.with_name(CONFIG).stat().st_mode)
+
+
+def write_policy(
+    folder: Path,
+    config: Mapping[str, Any],
+    origin: Mapping[str, Any],
+    weights: Mapping[int, Mapping[str, Array]],
+) -> None:
+    """The least that opens as a run."""
+    folder.mkdir(parents=True, exist_ok=True)
+    write_config(folder / CONFIG, config)
+    write_weights(folder / CHECKPOINT, weights)
+    write_summary(folder, "train", origin)
 
 
 def write_summary(folder: Path, kind: str, summary: Mapping[str, Any]) -> None:

@@ -13,7 +13,7 @@ from rlcli.search.optimizers.optimizer import Cube
 
 Point = dict[str, Any]
 _FEW = 8
-_SEARCHABLE = ("agent.", "policy.", "limit", "env.observation")
+_SEARCHABLE = ("agent.", "policy.", "limit", "episodes", "env.observation", "env.bins")
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ def space_of(variant: Variant, untuned: Experiment) -> Space:
     written = variant.space
     if not written and not variant.ranges:
         written = {k: v for k, v in variant.defaults.search.items() if k not in variant.pinned}
+        if untuned.run.episodes:
+            written.pop("limit", None)
     names = names_in(untuned)
     ranges = {key: variant.read_range(key, each, names) for key, each in written.items()}
     ranges |= variant.ranges

@@ -45,6 +45,9 @@ class Study:
 
     def __init__(self, variant: Variant) -> None:
         self.variant = variant
+        if variant.values["eval.opponent"] is None:
+            # Rivals that learn together win as much as they lose, however good they are.
+            variant.values["eval.opponent"] = variant.game({}).fixed_opponent
         self.untuned = variant.experiment({})
         self.settings: SweepSettings = variant.section("sweep", SweepSettings, self.untuned)
         if self.settings.seconds and "sweep.trials" not in variant.pinned:
@@ -64,6 +67,7 @@ class Study:
     def check(self) -> None:
         """Refuse what could not run or be judged. This may take a moment, to solve the game."""
         for experiment in self._extremes:
+            experiment.check_trainable()
             check_memory([experiment])
             self.objective.check(experiment, self.baseline)
         self.start_search()

@@ -1,1 +1,1 @@
-"""Deep Q-learning. `settings` and `collect` load without PyTorch."""
+"""Deep Q-learning. `settings` and `architecture` load without PyTorch."""

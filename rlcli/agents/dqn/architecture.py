@@ -3,71 +3,140 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from rlcli.kernels import Array, Stream, stream_key
+from rlcli.errors import InputError
+from rlcli.kernels import Array
 
-KERNEL = 3
+GATES = 4
+"""An LSTM's, in this order: forget, input, output, and the candidate value."""
+MEMORY_KERNEL = 3
+
+
+class Convolution(NamedTuple):
+    channels: int
+    kernel: int
+    stride: int
+    padding: int
 
 
 @dataclass(frozen=True)
-class Architecture:
-    """Convolutions, if any, then dense layers, with a ReLU after each but the last."""
+class Inputs:
+    """What a network is given, whatever its layers."""
 
     space: spaces.Discrete | spaces.Box
-    actions: int
-    hidden: tuple[int, ...]
-    channels: tuple[int, ...]
-    centre: bool
+    frames: int
+    """So many of the latest observations are joined along their last axis, the oldest first."""
+    centre_on: int | None
+    """The channel whose brightest pixel is moved to the middle of an image."""
     one_hot: bool
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
-        """The least and greatest value of each part of an observation."""
-        if isinstance(self.space, spaces.Discrete):
-            return np.zeros(1, np.int64), np.array([self.space.n - 1])
-        return self.space.low, self.space.high
+        """The least and greatest value of each part of the joined observations."""
+        space = self.space
+        is_index = isinstance(space, spaces.Discrete)
+        ends = ([0], [space.n - 1]) if is_index else (space.low, space.high)  # type: ignore[union-attr]
+        return np.tile(ends[0], self.frames), np.tile(ends[1], self.frames)
 
     @property
     def is_lookup(self) -> bool:
-        """Whether the inputs are one-hot, so that the first layer only has to add up rows."""
+        """Whether the inputs are one-hot, so that a first layer only has to add up rows."""
         return self.one_hot or isinstance(self.space, spaces.Discrete)
 
-    def stride(self, layer: int) -> int:
-        """The first convolution keeps every position, and later ones halve the image."""
-        return 2 if layer else 1
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """(features,) or (height, width, channels)."""
+        low, high = self.bounds
+        if self.is_lookup:
+            return (int((high - low + 1).sum()),)
+        if self.centre_on is None:
+            return low.shape
+        height, width, depth = low.shape
+        return 2 * height - 1, 2 * width - 1, depth
+
+    @cached_property
+    def scale(self) -> Array | float:
+        """Brings bounded values within ±1. An image's bounds are trusted only if they are a byte's."""
+        reach = np.abs(np.array(self.bounds, float)).max(0)
+        if reach.ndim == 3:
+            return 1 / 255 if reach.max() == 255 else 1.0
+        return np.asarray(1 / np.where((reach > 0) & (reach < 1e6), reach, 1), np.float32)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Convolutions, dense layers and the outputs, with a ReLU after each layer but the last. An
+    LSTM comes last of the convolutions if there are any, and else last of the dense layers."""
+
+    inputs: Inputs
+    outputs: int
+    hidden: tuple[int, ...]
+    convolutions: tuple[Convolution, ...]
+    memory: int
+    """The LSTM's units or channels; 0 for none."""
+
+    @cached_property
+    def convolved_shape(self) -> tuple[int, ...]:
+        shape = self.inputs.shape
+        for channels, kernel, stride, padding in self.convolutions:
+            sides = [(side + 2 * padding - kernel) // stride + 1 for side in shape[:2]]
+            if min(sides) < 1:
+                raise InputError(
+                    f"agent.kernels: a kernel of {kernel} does not fit an image that is down to "
+                    f"{shape[0]}×{shape[1]}. Use smaller kernels or strides, or agent.padding=true."
+                )
+            shape = (*sides, channels)
+        return shape
+
+    @property
+    def state_size(self) -> int:
+        """The LSTM's output and cell."""
+        return 2 * self.memory * (math.prod(self.convolved_shape[:2]) if self.convolutions else 1)
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Each layer's weight and then its bias. Weights are [outputs, inputs], but a lookup
-        layer has a row for each input."""
-        low, high = self.bounds
+        """Weights are [outputs, inputs], but a lookup layer has a row for each input."""
         shapes: dict[str, tuple[int, ...]] = {}
-        inputs = int((high - low + 1).sum()) if self.is_lookup else low.size
-        if low.ndim == 3:
-            *sides, depth = low.shape
-            sides = [2 * side - 1 if self.centre else side for side in sides]
-            for layer, width in enumerate(self.channels):
-                shapes[f"conv{layer}.weight"] = (width, depth, KERNEL, KERNEL)
-                shapes[f"conv{layer}.bias"] = (width,)
-                sides, depth = [math.ceil(side / self.stride(layer)) for side in sides], width
-            inputs = math.prod(sides) * depth
-        for layer, sizes in enumerate(pairwise((inputs, *self.hidden, self.actions))):
-            is_lookup = self.is_lookup and layer == 0
-            name = "lookup" if is_lookup else f"dense{layer}"
-            shapes[f"{name}.weight"] = sizes if is_lookup else sizes[::-1]
-            shapes[f"{name}.bias"] = (sizes[1], 1)
+        depth, gates = self.inputs.shape[-1], GATES * self.memory
+        for layer, (channels, kernel, *_) in enumerate(self.convolutions):
+            shapes[f"conv{layer}.weight"] = (channels, depth, kernel, kernel)
+            shapes[f"conv{layer}.bias"], depth = (channels,), channels
+        size = math.prod(self.convolved_shape)
+        if self.memory and self.convolutions:
+            shapes["gates.weight"] = (gates, depth, MEMORY_KERNEL, MEMORY_KERNEL)
+            shapes["gates.bias"] = (gates,)
+            shapes["recurrent.weight"] = (gates, self.memory, MEMORY_KERNEL, MEMORY_KERNEL)
+            size = self.state_size // 2
+        for layer, name in enumerate(self.dense_layers):
+            is_last = layer == len(self.dense_layers) - 1
+            width = self.outputs if is_last else gates if name == "gates" else self.hidden[layer]
+            is_lookup = self.inputs.is_lookup and layer == 0
+            shapes[f"{name}.weight"] = (size, width) if is_lookup else (width, size)
+            shapes[f"{name}.bias"], size = (width, 1), width
+            if name == "gates":
+                shapes["recurrent.weight"], size = (gates, self.memory), self.memory
         return shapes
 
-    def first_weights(self, seed: int) -> Array:
-        """All of a member's weights in one vector, uniform within ±1 / √inputs."""
-        generator = np.random.default_rng(stream_key(seed, Stream.WEIGHTS))
-        parts, inputs = [], 1
+    @cached_property
+    def dense_layers(self) -> list[str]:
+        names = [f"dense{layer}" for layer in range(len(self.hidden) + 1)]
+        if self.memory and not self.convolutions:
+            names.insert(-1, "gates")
+        return names
+
+    def first_weights(self, key: int) -> Array:
+        """All of a network's weights in one vector, uniform within ±1 / √inputs."""
+        generator = np.random.default_rng(key)
+        parts: list[Array] = []
+        inputs = 1
         for name, shape in self.shapes.items():
             if name.endswith("weight"):
-                inputs = shape[0] if name.startswith("lookup") else math.prod(shape[1:])
+                inputs = shape[0] if self.inputs.is_lookup and not parts else math.prod(shape[1:])
             parts.append(generator.uniform(-1, 1, math.prod(shape)) / math.sqrt(inputs))
+            if name == "gates.bias":  # start by remembering (Gers, Schmidhuber and Cummins 2000)
+                parts[-1][: self.memory] += 1
         return np.concatenate(parts, dtype=np.float32)

@@ -7,68 +7,71 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlcli.agents.agent import Member, Weights
+from rlcli.agents.agent import Member
 from rlcli.agents.dqn.arena import Arena
-from rlcli.agents.dqn.capture import fed
-from rlcli.agents.dqn.network import Network, repeatable
-from rlcli.agents.dqn.replay import Replay
+from rlcli.agents.dqn.network import repeatable
 from rlcli.agents.dqn.settings import DQN
-from rlcli.agents.dqn.update import Population, bias_correction
+from rlcli.agents.dqn.trainee import Trainee
+from rlcli.agents.dqn.update import bias_correction
+from rlcli.agents.lineup import Minds, Weights, brains_of
 from rlcli.envs.game import Game
-from rlcli.kernels import Array, Stream, kernel, stream_key, uniform
+from rlcli.kernels import Array, kernel
 from rlcli.policies.schedules import scheduled
 
 SECONDS_PER_CALL = 0.1
 
 
 class NetworkLearner:
-    """Each member has a seat: its row in every array. Those still training fill the first seats."""
+    """Each member has a seat: its row in the networks. Those still training fill the first seats."""
 
-    def __init__(self, settings: DQN, game: Game, members: Sequence[Member], device: str) -> None:
+    def __init__(
+        self, settings: DQN, game: Game, members: Sequence[Member], frozen: Minds, device: str
+    ) -> None:
         # Freeing one large block makes glibc keep its heap from then on. Otherwise it hands the
         # activations' pages back after every update, and faults them in again for the next.
         np.empty(2**24, np.uint8)
-        self._settings, self._device = settings, device
+        self._settings = settings
         self._steps = self._updates = 0
-        self.arena = Arena(settings, game, members)
-        self.members = self.arena.members
-        capacity = settings.replay_capacity(max(member.limit for member in members))
-        self.replay = Replay(self.arena, capacity, device)
-        self._replay_keys = np.array([stream_key(m.seed, Stream.REPLAY) for m in members])
-
-        architecture = settings.architecture(game)
-        network = Network(architecture, len(members), device)
-        first = np.stack([architecture.first_weights(member.seed) for member in members])
-        weights = torch.tensor(first, device=device)
-        self._layers = dict(zip(architecture.shapes, network.split(weights), strict=True))
-        self.population = Population(network, weights, settings)
+        self.arena = arena = Arena(settings, game, members, frozen)
+        self.members = arena.members
+        self._latest = torch.from_numpy(arena.sights.seen).flatten(0, 3)
+        self._latest_rows = torch.from_numpy(arena.sights.rows).view(-1)
+        rows = arena.ledger.ages.size * arena.ledger.views
+        self.frames = self._latest.new_empty((rows, *self._latest.shape[1:]), device=device)
+        """Every stored observation, once."""
+        self._store()
+        self.trainees = [
+            Trainee(settings, game, members, brain, arena, self.frames) for brain in brains_of(game)
+        ]
         self._narrow(len(members))
-        self._plan_update(0, 0)
+        _count_update(self.members, arena.seated[:0], 0, 1.0, self._rates)
 
     def advance(self, until: int) -> None:
         deadline, limits = time.monotonic() + SECONDS_PER_CALL, self.members["limit"]
-        last, next_to_finish = int(limits.max()), 0
+        last, next_to_finish, at_mark = int(limits.max()), 0, False
         with repeatable():
-            while self._steps < min(until, last) and time.monotonic() < deadline:
+            while self._steps < min(until, last) and not at_mark:
+                if time.monotonic() > deadline and next_to_finish:
+                    return  # without collecting the losses: the clock must not order a sum
                 if self._steps >= next_to_finish:
                     self._retire_finished()
                     next_to_finish = int(limits[limits > self._steps].min())
-                self._round(last)
-        if self._steps >= min(until, last):  # not at the deadline: the clock must not order a sum
-            self._collect_losses()
+                at_mark = self._round(last)
+        self._collect_losses()
 
     def weights(self, member: int) -> Weights:
         seat = self.arena.seated.tolist().index(member)
-        return {name: layer[seat].cpu().numpy().copy() for name, layer in self._layers.items()}
+        return {name: part for each in self.trainees for name, part in each.weights(seat).items()}
 
     def _retire_finished(self) -> None:
         """Each finished member swaps seats with the last one that is still training."""
-        training = self._training
+        training = len(self._rates)
         (finished,) = np.nonzero(self.members["limit"][self.arena.seated[:training]] <= self._steps)
         if not len(finished):
             return
         self._collect_losses()
-        by_seat: list[Any] = [*self.arena.by_seat, *self.replay.rings, *self.population.by_seat]
+        by_seat: list[Any] = [*self.arena.by_seat]
+        by_seat += [rows for trainee in self.trainees for rows in trainee.by_seat]
         for seat in reversed(finished.tolist()):
             training -= 1
             for rows in by_seat if seat != training else ():
@@ -76,23 +79,25 @@ class NetworkLearner:
         self._narrow(training)
 
     def _narrow(self, training: int) -> None:
-        """Set up the work of a round for the members that have steps left."""
-        self._training, population, replay = training, self.population, self.replay
-        population.narrow(training)
-        self._picks = np.zeros((training, self._settings.batch_size), np.int64)
         self._rates = np.zeros((training, 1), np.float32)
+        for trainee in self.trainees:
+            trainee.narrow(self._rates)
 
-        # This must not refer to the learner: in a cycle, its memory would outlast its block.
-        def update(picks: torch.Tensor, rates: torch.Tensor) -> None:
-            population.update(replay.batch(picks), rates)
+    def _store(self) -> None:
+        rows, seen = (
+            part.to(self.frames.device, non_blocking=True)
+            for part in (self._latest_rows, self._latest)
+        )
+        self.frames.index_copy_(0, rows, seen)
 
-        self._act = fed(population.q_values, self._device, self.arena.observations[:training])
-        self._update = fed(update, self._device, self._picks, self._rates)
-
-    def _round(self, last: int) -> None:
-        settings, first = self._settings, self._steps
-        self.arena.play(self._act().cpu().numpy())
-        self.replay.store(first)
+    def _round(self, last: int) -> bool:
+        settings, first, seated = self._settings, self._steps, self.arena.seated[: len(self._rates)]
+        for trainee in self.trainees:
+            trainee.act()
+        at_mark = self.arena.play(len(seated))
+        self._store()
+        for trainee in self.trainees:
+            trainee.admit_round()
         self._steps = min(first + settings.num_envs, last)
 
         # Updates and copies fall on exact multiples of their periods, wherever rounds end.
@@ -100,41 +105,37 @@ class NetworkLearner:
         while (step := min(step + period - step % period for period in periods)) <= self._steps:
             if step % settings.steps_per_update == 0 and step >= settings.learning_starts:
                 self._updates += 1
-                self._plan_update(self._training, step)
-                self._update()
+                _count_update(
+                    self.members, seated, step, bias_correction(self._updates), self._rates
+                )
+                for trainee in self.trainees:
+                    trainee.update(self._updates)
             if step % settings.target_every == 0:
-                self.population.copy_target()
-
-    def _plan_update(self, seats: int, step: int) -> None:
-        who = self.members, self.arena.seated[:seats], self._replay_keys
-        correction = bias_correction(max(self._updates, 1))
-        _plan(*who, step, correction, self.replay.capacity, self._picks, self._rates)
+                for trainee in self.trainees:
+                    trainee.population.copy_target()
+        for trainee in self.trainees:
+            trainee.settle_priorities()
+        return at_mark
 
     def _collect_losses(self) -> None:
-        training = self.arena.seated[: self._training]
-        self.members["tally"]["loss_sum"][training] += self.population.losses.cpu().numpy()
-        self.population.losses.zero_()
+        seated = self.arena.seated[: len(self._rates)]
+        for trainee in self.trainees:
+            samples, losses = (
+                trainee.plan.real.shape[2] * len(self.trainees),
+                trainee.population.losses,
+            )
+            self.members["tally"]["loss_sum"][seated] += losses.cpu().numpy() / samples
+            losses.zero_()
 
 
 @kernel
-def _plan(
-    members: Array,
-    seated: Array,
-    keys: Array,
-    step: int,
-    correction: float,
-    capacity: int,
-    picks: Array,
-    rates: Array,
+def _count_update(
+    members: Array, seated: Array, step: int, correction: float, rates: Array
 ) -> None:
-    """Each member's minibatch and learning rate for the update that is due at `step`."""
+    """Each member's learning rate for the update that is due at `step`."""
     for seat in range(len(seated)):
-        member, batch_size = members[seated[seat]], picks.shape[1]
-        stored = min(member.steps, capacity)
-        for place in range(batch_size):
-            draw = uniform(keys[seated[seat]], member.updates * batch_size + place)
-            picks[seat, place] = seat * capacity + int(draw * stored)
+        member = members[seated[seat]]
         due = step <= member.limit
-        rates[seat, 0] = scheduled(member.alpha, step - 1, 0) * correction if due else 0.0
+        rates[seat, 0] = scheduled(member.alpha, step - 1, member.episodes) * correction * due
         member.updates += due
         member.tally.updates += 1

@@ -1,19 +1,19 @@
 """A population of Q-networks as one batched function. The first axis is always the member."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from torch import Tensor
-from torch.nn import functional
 
-from rlcli.agents.agent import QFunction, Weights
-from rlcli.agents.dqn.architecture import KERNEL, Architecture
+from rlcli.agents.dqn.architecture import Inputs
+from rlcli.agents.lineup import Weights
 from rlcli.kernels import Array
 
+Layers = dict[str, Tensor]
 EVALUATION_BATCH = 1024
 
 
@@ -31,69 +31,94 @@ def repeatable() -> Iterator[None]:
         cudnn.deterministic, cudnn.benchmark = flags
 
 
-class Network:
-    """Maps weights and observations [member, batch, ...] to Q-values [member, batch, action]."""
+class Network(ABC):
+    """What all kinds of layers share: their inputs, dueling heads, and memory between steps."""
 
-    def __init__(self, architecture: Architecture, members: int, device: str) -> None:
-        self.architecture = architecture
-        low, high = architecture.bounds
-        if architecture.is_lookup:
-            # All the members' first layers are one table, with a row for each value of each part.
+    shapes: dict[str, tuple[int, ...]]
+    state_size = 0
+    """The numbers that its layers carry from one step to the next."""
+
+    def __init__(self, inputs: Inputs, dueling: bool, device: str) -> None:
+        self.inputs, self._dueling = inputs, dueling
+        scale = inputs.scale
+        self._scale = scale if isinstance(scale, float) else torch.tensor(scale, device=device)
+        low, high = inputs.bounds
+        if inputs.is_lookup:
             counts = high - low + 1
-            rows = np.arange(members)[:, None, None] * counts.sum() + counts.cumsum() - counts
-            self._rows = torch.tensor(rows - low, device=device)
-            # With a mean square of 1, as inputs should have, a row learns as fast as the layers
-            # that all rows share. At 1, their jitter drowns the gaps between a maze's actions.
-            self._scale = math.sqrt(counts.mean())
-        else:
-            self._scale = 1 / float(max(abs(low).max(), abs(high).max()))
+            self._first_inputs = torch.tensor(counts.cumsum() - counts - low, device=device)
+            """Added to each part of an observation, it gives the number of the input that is on."""
 
-    def split(self, flat: Tensor) -> list[Tensor]:
-        """Views of [member, weight] for each entry of `Architecture.shapes`."""
-        shapes = self.architecture.shapes.values()
-        parts = flat.split([math.prod(shape) for shape in shapes], 1)
-        return [part.unflatten(1, shape) for part, shape in zip(parts, shapes, strict=True)]
+    @abstractmethod
+    def first_weights(self, key: int) -> Array:
+        """One member's, as a vector."""
 
-    def __call__(self, weights: Sequence[Tensor], observations: Tensor) -> Tensor:
-        # Activations are [member, feature, batch]. With the batch last, no product has a handful of
-        # actions as its last axis, which a CPU's vector units multiply five times more slowly.
-        layers = list(zip(weights[::2], weights[1::2], strict=True))
-        if self.architecture.is_lookup:
-            (weight, bias), *layers = layers
-            rows = observations + self._rows[: len(observations)]
-            x = functional.embedding(rows, weight.flatten(0, 1))
-            x = x.sum(2) if x.shape[2] > 1 else x.squeeze(2)
-            x = torch.add(bias, x.mT, alpha=self._scale)
-        else:
-            x = (_centred(observations) if self.architecture.centre else observations) * self._scale
-            if convolutions := len(self.architecture.channels):
-                x = self._convolve(layers[:convolutions], x)
-            (weight, bias), *layers = layers[convolutions:]
-            x = torch.baddbmm(bias, weight, x.flatten(2).mT)
-        for weight, bias in layers:
-            x = torch.baddbmm(bias, weight, x.relu_())
-        return x.mT
+    @abstractmethod
+    def forward(
+        self, layers: Layers, observations: Tensor, steps: int, state: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        """Outputs and the next state, for observations [member, step × batch, ...]."""
 
-    def _convolve(self, layers: list[tuple[Tensor, Tensor]], images: Tensor) -> Tensor:
-        """Members are the groups of a grouped convolution, with channels last in memory."""
-        members = len(images)
-        x = images.movedim(0, 3).flatten(3).permute(0, 3, 1, 2)
-        for layer, (weight, bias) in enumerate(layers):
-            stride = self.architecture.stride(layer)
-            x = functional.conv2d(
-                x, weight.flatten(0, 1), bias.flatten(), stride, KERNEL // 2, groups=members
-            ).relu_()
-        return torch.unflatten(x.permute(0, 2, 3, 1), 3, (members, -1)).movedim(3, 0)
+    def seeded(self, key: int) -> AbstractContextManager[None]:
+        """Around an update, for layers that draw random numbers."""
+        return nullcontext()
+
+    def split(self, flat: Tensor) -> Layers:
+        """Views of [member, weight] for each of `shapes`."""
+        parts = flat.split([math.prod(shape) for shape in self.shapes.values()], 1)
+        named = zip(self.shapes.items(), parts, strict=True)
+        return {name: part.view(len(flat), *shape) for (name, shape), part in named}
+
+    def __call__(self, layers: Layers, observations: Tensor, steps: int = 1) -> Tensor:
+        """Q-values [member, step × batch, action], from no memory at the first step."""
+        return self._values(self.forward(layers, observations, steps, None)[0])
+
+    @property
+    def memory_size(self) -> int:
+        """The layers' state or else, for joined frames, a flag and the earlier ones."""
+        frames = self.inputs.frames
+        earlier = self.inputs.bounds[0].size // frames * (frames - 1)
+        return self.state_size or (earlier and 1 + earlier)
+
+    def act(self, layers: Layers, observations: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """One step's Q-values and the next memory, for a memory [member, batch, number]."""
+        if self.state_size:
+            outputs, state = self.forward(layers, observations, 1, memory)
+            return self._values(outputs), memory if state is None else state
+        if self.inputs.frames > 1:
+            # At an episode's start, its first frame stands for those before it.
+            started, latest = memory[..., :1, None] > 0, observations.flatten(2).unsqueeze(2)
+            earlier = memory[..., 1:].unflatten(2, (self.inputs.frames - 1, -1))
+            frames = torch.cat([torch.where(started, earlier, latest).to(latest.dtype), latest], 2)
+            memory = torch.cat([torch.ones_like(memory[..., :1]), frames[:, :, 1:].flatten(2)], 2)
+            observations = joined(frames.unflatten(3, observations.shape[2:]))
+        return self(layers, observations), memory
+
+    def scaled(self, observations: Tensor) -> Tensor:
+        channel = self.inputs.centre_on
+        return (observations if channel is None else _centred(observations, channel)) * self._scale
+
+    def one_hot(self, observations: Tensor) -> Tensor:
+        inputs = torch.zeros(*observations.shape[:2], *self.inputs.shape, device=observations.device)
+        return inputs.scatter_(2, observations + self._first_inputs, 1.0)
+
+    def _values(self, outputs: Tensor) -> Tensor:
+        """Dueling heads: the last output is the state's value (Wang et al. 2016)."""
+        if not self._dueling:
+            return outputs
+        advantages = outputs[..., :-1]
+        return advantages + (outputs[..., -1:] - advantages.mean(2, keepdim=True))
 
 
-def _centred(images: Tensor) -> Tensor:
-    """Each image on a black field of twice its size, with its player in the middle.
+def joined(frames: Tensor) -> Tensor:
+    """[member, batch, frame, ...] with the frames along the last axis."""
+    return frames.squeeze(2) if frames.shape[2] == 1 else frames.movedim(2, -2).flatten(-2)
 
-    The player is the brightest pixel of the first channel.
-    """
+
+def _centred(images: Tensor, channel: int) -> Tensor:
+    """Each image on a black field of twice its size, with a channel's brightest pixel in the middle."""
     members, batch, height, width, depth = images.shape
     flat = images.flatten(0, 1)
-    player = flat[..., 0].flatten(1).argmax(1)
+    player = flat[..., channel].flatten(1).argmax(1)
     field = flat.new_zeros((len(flat), 2 * height - 1, 2 * width - 1, depth))
     # [image, top, left] is the image-sized window of the field at that corner.
     windows = field.unfold(1, height, 1).unfold(2, width, 1).movedim(3, -1)
@@ -102,17 +127,22 @@ def _centred(images: Tensor) -> Tensor:
     return torch.unflatten(field, 0, (members, batch))
 
 
-def q_function(architecture: Architecture, weights: Weights, device: str) -> QFunction:
-    """One member's Q-values; as a table, where the observation is an index."""
-    network = Network(architecture, 1, device)
-    tensors = [torch.tensor(weights[name][None], device=device) for name in architecture.shapes]
+class Trained:
+    """One network with its weights, on NumPy's arrays."""
 
-    def q_values(observations: Array) -> Array:
-        batches = torch.tensor(observations, device=device)[None].split(EVALUATION_BATCH, 1)
+    def __init__(self, network: Network, weights: Weights, device: str) -> None:
+        self._network, self._device, self.memory_size = network, device, network.memory_size
+        self._layers = {name: torch.tensor(weights[name][None], device=device) for name in weights}
+
+    def __call__(self, observations: Array, memory: Array) -> tuple[Array, Array]:
+        values, memories = [], []
         with repeatable():
-            values = torch.cat([network(tensors, batch)[0] for batch in batches])
-        return values.cpu().double().contiguous().numpy()
-
-    if isinstance(architecture.space, spaces.Discrete):
-        return q_values(np.arange(architecture.space.n)[:, None])
-    return q_values
+            for first in range(0, len(observations), EVALUATION_BATCH):
+                given = (
+                    torch.from_numpy(part[None, first : first + EVALUATION_BATCH]).to(self._device)
+                    for part in (observations, memory)
+                )
+                q, later = self._network.act(self._layers, *given)
+                values.append(q.cpu().numpy()[0])
+                memories.append(later.cpu().numpy()[0])
+        return np.ascontiguousarray(np.concatenate(values), float), np.concatenate(memories)

@@ -3,15 +3,25 @@
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from gymnasium import spaces
+import numpy as np
 
-from rlcli.agents.agent import Agent, Learner, Member, QFunction, Weights
-from rlcli.agents.dqn.architecture import Architecture
+from rlcli.agents.agent import Agent, Learner, Member
+from rlcli.agents.dqn.architecture import Architecture, Convolution, Inputs
+from rlcli.agents.lineup import Lineup, Minds, QFunction, Weights, as_table, brains_of
 from rlcli.envs.game import Game
 from rlcli.errors import InputError
 from rlcli.schema import Key
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+    from rlcli.agents.dqn.network import Network
+    from rlcli.agents.dqn.replay import Window
+
+ROWS_PER_STEP = 16
+"""Filling this many rows of a table from a network costs less than asking it for one step."""
 
 
 @dataclass(frozen=True)
@@ -24,18 +34,41 @@ class DQN(Agent):
     ]
     gamma: Annotated[float, Key("discount", least=0, most=1)]
     network: Annotated[
-        Literal["auto", "mlp", "cnn"], Key("mlp, cnn, or auto: cnn for images, else mlp")
+        Literal["auto", "mlp", "cnn", "lstm", "conv_lstm", "module"],
+        Key("mlp, cnn, lstm, conv_lstm, module (the tutorial's, or yours), or auto"),
     ]
     hidden: Annotated[tuple[int, ...], Key("widths of the dense layers", least=1, most=16_384)]
-    channels: Annotated[tuple[int, ...], Key("widths of the cnn's 3×3 layers", least=1, most=1024)]
+    channels: Annotated[tuple[int, ...], Key("widths of the convolutions", least=1, most=1024)]
+    kernels: Annotated[tuple[int, ...], Key("their sides; the last repeats", least=1, most=64)]
+    strides: Annotated[tuple[int, ...], Key("their strides; the last repeats", least=1, most=64)]
+    padding: Annotated[bool, Key("surround images with zeros, so that kernels keep their size")]
+    memory: Annotated[int, Key("units or channels of the LSTM", least=1, most=4096)]
+    sequence: Annotated[int, Key("steps in a row that an LSTM learns from", least=1, most=1000)]
+    burn_in: Annotated[int, Key("the first of those, which only fill its memory", least=0)]
+    frames: Annotated[int, Key("latest observations that a network sees", least=1, most=64)]
+    dueling: Annotated[bool, Key("separate outputs for the state's value and for advantages")]
     one_hot: Annotated[bool, Key("give each value of a vector of integers its own input")]
     centre: Annotated[bool, Key("aid: shift images so that the player is in the middle")]
-    batch_size: Annotated[int, Key("transitions in one update", least=1, most=65_536)]
+    batch_size: Annotated[int, Key("steps, or sequences, in one update", least=1, most=65_536)]
     num_envs: Annotated[int, Key("copies of the game that a member plays", least=1, most=65_536)]
     steps_per_update: Annotated[int, Key("environment steps for each update", least=1)]
-    replay_size: Annotated[int, Key("transitions remembered", least=1)]
+    replay_size: Annotated[int, Key("observations remembered", least=1)]
     learning_starts: Annotated[int, Key("steps before the first update", least=0)]
     target_every: Annotated[int, Key("steps between copies to the target network", least=1)]
+    target_rate: Annotated[
+        float, Key("share of the way that such a copy goes; below 1 it is soft", above=0, most=1)
+    ]
+    double: Annotated[bool, Key("double Q: the online network chooses the target's action")]
+    n_step: Annotated[int, Key("rewards in a target before it bootstraps", least=1, most=1000)]
+    priority: Annotated[
+        float, Key("exponent on errors in prioritised replay; 0 is uniform", least=0, most=1)
+    ]
+    importance: Annotated[
+        float, Key("exponent of the correction for that, which rises to 1", least=0, most=1)
+    ]
+    gradient_clip: Annotated[
+        float | None, Key("bound on the length of the gradient; null for none", above=0)
+    ]
     loss: Annotated[Literal["huber", "squared"], Key("huber or squared")]
     reward_scale: Annotated[float, Key("factor on the rewards that are learned from", above=0)]
     reward_clip: Annotated[
@@ -61,46 +94,116 @@ class DQN(Agent):
     def block_key(self) -> Hashable:
         return replace(self, alpha=1.0, alpha_decay=0.0, gamma=1.0)
 
-    def architecture(self, game: Game) -> Architecture:
+    def module(self, shape: tuple[int, ...], outputs: int) -> "Module":
+        """The network for `network: module`, from inputs of this shape, which is (features,) or
+        (channels, height, width). A subclass may give its own."""
+        from rlcli.agents.dqn.modules import tutorial_network
+
+        if len(shape) != 3:
+            raise InputError("The tutorial's network needs images: add env.observation=image.")
+        return tutorial_network(shape, outputs)
+
+    def kind(self, game: Game) -> str:
+        """What `network` comes to."""
+        if self.network != "auto":
+            return self.network
+        if game.is_partly_seen and self.frames == 1:
+            return "conv_lstm" if game.has_images else "lstm"
+        return "cnn" if game.has_images else "mlp"
+
+    def is_recurrent(self, game: Game) -> bool:
+        return self.kind(game) in ("lstm", "conv_lstm")
+
+    def has_memory(self, game: Game) -> bool:
+        return self.frames > 1 or self.is_recurrent(game)
+
+    def inputs(self, game: Game) -> Inputs:
         space = game.observation_space
-        image = len(space.shape or ()) == 3
-        convolve = self.network == "cnn" or (self.network == "auto" and image)
-        if not image and (convolve or self.centre):
-            key = "agent.network=cnn" if convolve else "agent.centre=true"
-            raise InputError(f"{key} needs images: add env.observation=image.")
-        return Architecture(
-            space,
-            game.actions,
-            hidden=self.hidden,
-            channels=self.channels if convolve else (),
-            centre=self.centre,
-            one_hot=self.one_hot and not image and isinstance(space, spaces.Box),
-        )
+        channel = (self.frames - 1) * (space.shape or (0,))[-1] + game.player_channel
+        one_hot = self.one_hot and not game.has_images and np.issubdtype(space.dtype, np.integer)
+        return Inputs(space, self.frames, channel if self.centre else None, one_hot)
+
+    def architecture(self, game: Game) -> Architecture:
+        convolutions = []
+        for layer, width in enumerate(self.channels if self._convolves(game) else ()):
+            kernel, stride = (
+                each[min(layer, len(each) - 1)] for each in (self.kernels, self.strides)
+            )
+            convolutions.append(Convolution(width, kernel, stride, self.padding * (kernel // 2)))
+        memory = self.memory if self.is_recurrent(game) else 0
+        outputs = game.actions + self.dueling
+        return Architecture(self.inputs(game), outputs, self.hidden, tuple(convolutions), memory)
+
+    def _convolves(self, game: Game) -> bool:
+        return self.kind(game) in ("cnn", "conv_lstm")
+
+    def build_network(self, game: Game, members: int, device: str) -> "Network":
+        from rlcli.agents.dqn.layers import Layered
+        from rlcli.agents.dqn.modules import Modular
+
+        if self.network == "module":
+            outputs = game.actions + self.dueling
+            return Modular(self.module, self.inputs(game), outputs, self.dueling, device)
+        return Layered(self.architecture(game), self.dueling, members, device)
+
+    def window(self, game: Game) -> "Window":
+        from rlcli.agents.dqn.replay import Window
+
+        sequence = self.sequence if self.is_recurrent(game) else 0
+        return Window(self.n_step, self.frames, sequence, self.burn_in, self.importance)
 
     def check(self, game: Game) -> None:
-        self.architecture(game)
+        kind = f"agent.network={self.kind(game)}"
+        if not game.has_images and (self._convolves(game) or self.centre):
+            key = kind if self._convolves(game) else "agent.centre=true"
+            raise InputError(f"{key} needs images, and the game gives {game.observation_shape}.")
+        if self._convolves(game) and not (self.channels and self.kernels and self.strides):
+            raise InputError(f"{kind} needs values in agent.channels, .kernels and .strides.")
+        if self.is_recurrent(game) and self.frames > 1:
+            raise InputError(f"{kind} has a memory of its own: add agent.frames=1.")
+        if self.is_recurrent(game) and self.burn_in >= self.sequence:
+            raise InputError(f"agent.burn_in must be below agent.sequence, {self.sequence}.")
+        if self.exploring_starts and not game.is_compiled:
+            raise InputError("agent.exploring_starts must be 0: this game cannot start anywhere.")
+        if self.replay_size < self.frames * self.num_envs and self.frames > 1:
+            raise InputError("agent.replay_size must hold agent.frames for each of agent.num_envs.")
+        self.brain_shapes(game)
 
-    def weight_shapes(self, game: Game) -> dict[str, tuple[int, ...]]:
-        return self.architecture(game).shapes
+    def brain_shapes(self, game: Game) -> dict[str, tuple[int, ...]]:
+        is_module = self.network == "module"
+        return (self.build_network(game, 1, "cpu") if is_module else self.architecture(game)).shapes
 
-    def replay_capacity(self, limit: int) -> int:
-        """Whole rounds of all the copies, and no more than the run can fill."""
-        return math.ceil(min(self.replay_size, limit) / self.num_envs) * self.num_envs
+    def replay_depth(self, limit: int) -> int:
+        """Slots for each copy: no more than a run fills, with the ends of its episodes."""
+        return max(2, math.ceil(min(self.replay_size, limit + limit // 8) / self.num_envs)) + 1
 
     def training_bytes(self, game: Game, limit: int) -> int:
-        transition = 2 * game.new_observations().nbytes + 12
-        weights = sum(map(math.prod, self.weight_shapes(game).values()))
-        return self.replay_capacity(limit) * transition + 7 * 4 * weights
+        views = len(Lineup(game, {}, training=True).viewers)
+        index = 4 + game.players * (24 if self.priority else 8)
+        slot = views * game.new_observations().nbytes + index
+        weights = sum(map(math.prod, self.brain_shapes(game).values())) * len(brains_of(game))
+        steps = self.sequence + 1 if self.is_recurrent(game) else 2
+        batch = (
+            4
+            * self.batch_size
+            * steps
+            * (math.prod(self.inputs(game).bounds[0].shape) + 2 * sum(self.hidden))
+        )
+        return self.replay_depth(limit) * self.num_envs * slot + 7 * 4 * weights + batch
 
-    def learner(self, game: Game, members: Sequence[Member], device: str) -> Learner:
+    def learner(self, game: Game, members: Sequence[Member], frozen: Minds, device: str) -> Learner:
         from rlcli.agents.dqn.learner import NetworkLearner
 
-        return NetworkLearner(self, game, members, device)
+        return NetworkLearner(self, game, members, frozen, device)
 
     def q_function(self, game: Game, weights: Weights, device: str) -> QFunction:
-        from rlcli.agents.dqn.network import q_function
+        from rlcli.agents.dqn.network import Trained
 
-        return q_function(self.architecture(game), weights, device)
+        trained = Trained(self.build_network(game, 1, device), weights, device)
+        if not game.digits or self.has_memory(game):
+            return trained
+        is_small = len(game.digits) == 1 or game.table_rows <= ROWS_PER_STEP * game.horizon
+        return as_table(game, trained) if is_small else trained
 
     def rates(self) -> tuple[float, float, float]:
         return self.alpha, self.alpha * (1 - self.alpha_decay), self.gamma

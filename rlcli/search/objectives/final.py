@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-import numpy as np
-
+from rlcli.agents.lineup import as_table, lead_of
 from rlcli.errors import InputError, RunError, nearest_spelling
 from rlcli.runner.entries import Outcome, Wanted
 from rlcli.runner.evaluation import Score, statistic_names
@@ -30,13 +29,16 @@ class Regret(Objective):
 
     def cost(self, experiment: Experiment, measures: Sequence[Score], baseline: Baseline) -> float:
         optimal, random, _ = baseline.yardstick
-        best = experiment.game.return_ceiling if optimal is None else optimal
+        best = experiment.test_game.return_ceiling if optimal is None else optimal
         # The mean comes before the logarithm, so that good seeds cannot hide one that is lost.
-        regret = best - statistics.fmean(score.mean for score in measures)
+        mean = statistics.fmean(score.mean for score in measures)
+        price = self.price * math.log2(experiment.run.limit / baseline.limit)
+        if best is None:  # nothing to fall short of: the logarithm of the gain on random play
+            return price - math.asinh((mean - random) / (abs(random) or 1.0))
+        regret = best - mean
         noise = statistics.median(score.noise for score in measures)
         span = 1.0 if math.isclose(best, random, abs_tol=1e-9) else abs(best - random)
-        doublings = math.log2(experiment.run.limit / baseline.limit)
-        return math.log(max(regret, noise, self.resolution * span)) + self.price * doublings
+        return math.log(max(regret, noise, self.resolution * span)) + price
 
 
 @dataclass(frozen=True)
@@ -72,14 +74,16 @@ class StepsPerQ(Objective):
     needs = Wanted.WEIGHTS
 
     def check(self, experiment: Experiment, baseline: Baseline) -> None:
-        if experiment.agent.uses_device and experiment.game.observation_space.shape:
+        agent, game = experiment.agent, experiment.game
+        if agent.uses_device and (game.observation_space.shape or agent.has_memory(game)):
             raise InputError(
                 "objective=steps_per_q adds up a table of Q-values, so it needs agent=tabular "
                 "or a game whose observation is an index."
             )
 
     def measure_seed(self, experiment: Experiment, outcome: Outcome, baseline: Baseline) -> float:
-        table = experiment.agent.q_function(experiment.game, outcome.weights or {}, "cpu")
-        if (total := float(np.asarray(table).sum())) <= 0:
+        game = experiment.game
+        q = experiment.agent.minds(game, outcome.weights or {}, "cpu")[lead_of(game)]
+        if (total := float(as_table(game, q).sum())) <= 0:
             raise RunError("ΣQ is not positive, so steps / ΣQ would favour more steps")
         return outcome.steps / total

@@ -1,0 +1,44 @@
+_target_: rlcli.envs.outside.zoo.Zoo
+name: pettingzoo
+id: ${tuned:sisl/pursuit-v6}
+kwargs: {}
+bins: null
+bin_low: = low
+bin_high: = high
+max_steps: = time_limit
+first: learn
+others: ${tuned:learn}
+teams: ${tuned:true}
+share: true
+rho: null
+
+tuned:
+  tabular:
+    env: {id: classic/rps-v2}
+    limit: 50000
+    eval: {episodes: 100, curve_episodes: 5}
+  dqn:
+    limit: = 2000000 if atari else 20000
+    agent:
+      alpha: = 0.0001 if atari else 0.001
+      alpha_decay: = 0.0 if atari else 0.9
+      gamma: = 0.99 if atari else 0.9
+      hidden: = [512] if atari else [64, 64]
+      channels: = [32, 64, 64] if atari else [16, 16]
+      kernels: = [8, 4, 3] if atari else [3]
+      strides: = [4, 2, 1] if atari else [1, 2]
+      padding: = not atari
+      frames: = 4 if atari else 1
+      one_hot: = finite
+      batch_size: = 32 if atari else 128
+      num_envs: 4
+      steps_per_update: 4
+      learning_starts: = min(10000 if atari else 1000, limit // 10)
+      target_every: = 1000 if atari else 250
+      double: true
+      n_step: 3
+      reward_clip: = 1.0 if atari else None
+    eval:
+      episodes: 5
+      every: = max(1, budget // 5)
+      curve_episodes: 1

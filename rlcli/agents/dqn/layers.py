@@ -1,0 +1,130 @@
+"""The built-in networks, written so that one call computes all the members."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rlcli.agents.dqn.architecture import GATES, MEMORY_KERNEL, Architecture
+from rlcli.agents.dqn.network import Layers, Network
+from rlcli.kernels import Array
+
+MOST_MULTIPLIED = 48
+"""With up to this many one-hot inputs for each part, multiplying them all beats adding up rows."""
+
+
+class Layered(Network):
+    def __init__(
+        self, architecture: Architecture, dueling: bool, members: int, device: str
+    ) -> None:
+        super().__init__(architecture.inputs, dueling, device)
+        self._architecture = architecture
+        self.shapes, self.state_size = architecture.shapes, architecture.state_size
+        if self.inputs.is_lookup:
+            # All the members' first layers are one table, with a row for each input.
+            (inputs,) = self.inputs.shape
+            self._rows = self._first_inputs + inputs * torch.arange(members, device=device).view(
+                -1, 1, 1
+            )
+            # With a mean square of 1, as inputs should have, a row learns as fast as the layers
+            # that all rows share. At 1, their jitter drowns the gaps between a maze's actions.
+            self._row_scale = math.sqrt(inputs / len(self._first_inputs))
+
+    def first_weights(self, key: int) -> Array:
+        return self._architecture.first_weights(key)
+
+    def forward(
+        self, layers: Layers, observations: Tensor, steps: int, state: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        # Activations are [member, feature, batch]. With the batch last, no product has a handful of
+        # actions as its last axis, which a CPU's vector units multiply five times more slowly.
+        x = observations if self.inputs.is_lookup else self.scaled(observations)
+        if self._architecture.convolutions:
+            x, state = self._convolve(layers, x, steps, state)
+        names = self._architecture.dense_layers
+        for name in names:
+            weight, bias = layers[f"{name}.weight"], layers[f"{name}.bias"]
+            if name != names[0]:
+                x = torch.baddbmm(bias, weight, x)
+            elif self.inputs.is_lookup:
+                x = self._look_up(weight, bias, x)
+            else:
+                x = torch.baddbmm(bias, weight, x.flatten(2).mT)
+            if name == "gates":
+                x, state = _dense_lstm(layers["recurrent.weight"], x, steps, state)
+            elif name != names[-1]:
+                x = x.relu_()
+        return x.mT, state
+
+    def _look_up(self, weight: Tensor, bias: Tensor, observations: Tensor) -> Tensor:
+        if self._row_scale**2 <= MOST_MULTIPLIED:
+            inputs = self.one_hot(observations).mT
+            return torch.baddbmm(bias, weight.mT, inputs, alpha=self._row_scale)
+        x = functional.embedding(observations + self._rows[: len(weight)], weight.flatten(0, 1))
+        x = x.sum(2) if x.shape[2] > 1 else x.squeeze(2)
+        return torch.add(bias, x.mT, alpha=self._row_scale)
+
+    def _convolve(
+        self, layers: Layers, images: Tensor, steps: int, state: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        """Members are the groups of a grouped convolution, with channels last in memory."""
+        members = len(images)
+
+        def convolved(x: Tensor, name: str, stride: int, padding: int) -> Tensor:
+            weight, bias = layers[f"{name}.weight"].flatten(0, 1), layers.get(f"{name}.bias")
+            bias = None if bias is None else bias.flatten()
+            return functional.conv2d(x, weight, bias, stride, padding, groups=members)
+
+        def gates(x: Tensor, name: str) -> Tensor:
+            """[batch, member, gate × channel, height, width]"""
+            return torch.unflatten(convolved(x, name, 1, MEMORY_KERNEL // 2), 1, (members, -1))
+
+        x = images.movedim(0, 3).flatten(3).permute(0, 3, 1, 2)
+        for layer, (_, _, stride, padding) in enumerate(self._architecture.convolutions):
+            x = convolved(x, f"conv{layer}", stride, padding).relu_()
+        if self.state_size:
+            if state is not None:
+                state = torch.unflatten(state.transpose(0, 1), 2, (-1, *x.shape[2:]))
+            outputs, state = _lstm(
+                gates(x, "gates").chunk(steps),
+                lambda given, output: given + gates(output.flatten(1, 2), "recurrent"),
+                state,
+                axis=2,
+            )
+            x, state = torch.cat(outputs).flatten(1, 2), state.flatten(2).transpose(0, 1)
+        return torch.unflatten(x.permute(0, 2, 3, 1), 3, (members, -1)).movedim(3, 0), state
+
+
+def _dense_lstm(
+    weight: Tensor, gates: Tensor, steps: int, state: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    outputs, state = _lstm(
+        gates.chunk(steps, 2),
+        lambda given, output: torch.baddbmm(given, weight, output),
+        None if state is None else state.mT,
+        axis=1,
+    )
+    return torch.cat(outputs, 2), state.mT
+
+
+def _lstm(
+    inputs: Sequence[Tensor],
+    recur: Callable[[Tensor, Tensor], Tensor],
+    state: Tensor | None,
+    axis: int,
+) -> tuple[list[Tensor], Tensor]:
+    """Each step's output, and the last output and cell joined along the axis of features
+    (Hochreiter and Schmidhuber 1997; with convolutions, Shi et al. 2015)."""
+    outputs, carried = [], None if state is None else state.chunk(2, axis)
+    for given in inputs:
+        gates = given if carried is None else recur(given, carried[0])
+        units = gates.shape[axis] // GATES
+        valves, candidate = gates.split([(GATES - 1) * units, units], axis)
+        forget, admit, emit = valves.sigmoid().chunk(GATES - 1, axis)
+        cell = admit * candidate.tanh()
+        cell = cell if carried is None else torch.addcmul(cell, forget, carried[1])
+        carried = emit * cell.tanh(), cell
+        outputs.append(carried[0])
+    return outputs, torch.cat(carried or (), axis)

@@ -1,0 +1,115 @@
+"""One brain of every member of a block: its networks, their memories, and its minibatches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlcli.agents.agent import Member
+from rlcli.agents.dqn import priorities
+from rlcli.agents.dqn.arena import NEXT, Arena
+from rlcli.agents.dqn.capture import fed
+from rlcli.agents.dqn.replay import draw_plan, gather, new_plan
+from rlcli.agents.dqn.settings import DQN
+from rlcli.agents.dqn.update import Population
+from rlcli.agents.lineup import Brain, Weights
+from rlcli.envs.game import Game
+from rlcli.kernels import Array, Stream, stream_key
+
+
+class Trainee:
+    def __init__(
+        self,
+        settings: DQN,
+        game: Game,
+        members: Sequence[Member],
+        brain: Brain,
+        arena: Arena,
+        frames: Tensor,
+    ) -> None:
+        self._settings, self._brain, self._arena, self._frames = settings, brain, arena, frames
+        self._device, first = frames.device.type, brain.players[0]
+        network = settings.build_network(game, len(members), self._device)
+        starts = [int(stream_key(member.seed, Stream.WEIGHTS, first)) for member in members]
+        weights = torch.tensor(np.stack([*map(network.first_weights, starts)]), device=self._device)
+        self._layers = network.split(weights)
+        self.population = Population(network, weights, settings)
+
+        self._players = np.array(brain.players)
+        self._views = arena.lineup.parts["sight"][self._players]
+        lanes = len(members), len(set(self._views)), settings.num_envs
+        self._memory = torch.zeros((*lanes, network.memory_size), device=self._device)
+        self.by_seat = (*self.population.by_seat, self._memory)
+
+        self._window = settings.window(game)
+        self._keys = np.array([stream_key(member.seed, Stream.REPLAY, first) for member in members])
+        self.trees = np.zeros((len(members), 0))
+        if settings.priority:
+            leaves = arena.ledger.ages.shape[1] * len(brain.players)
+            self.trees = priorities.new_trees(len(members), leaves)
+        self._errors: list[tuple[Array, Tensor]] = []
+
+    def narrow(self, rates: Array) -> None:
+        """Set up the work for the first `len(rates)` seats."""
+        seats, arena, population, frames = len(rates), self._arena, self.population, self._frames
+        population.narrow(seats)
+        self._seated, memory = arena.seated[:seats], self._memory[:seats]
+        self.plan = new_plan(seats, self._settings.batch_size, self._window)
+        self._values = [
+            arena.lineup.values[player].reshape(*arena.kept.shape, -1)[:seats]
+            for player in self._players
+        ]
+
+        # These must not refer to the trainee: in a cycle, its memory would outlast its block.
+        def act(observations: Tensor, kept: Tensor) -> Tensor:
+            if not memory.numel():
+                return population.network(population.layers, observations.flatten(1, 2))
+            before = torch.where(kept[:, None, :, None] > 0, memory, 0).flatten(1, 2)
+            q, after = population.network.act(population.layers, observations.flatten(1, 2), before)
+            memory.flatten(1, 2).copy_(after)
+            return q
+
+        def update(rows: Tensor, whole: Tensor, real: Tensor, rates: Tensor) -> Tensor | None:
+            return population.update(gather(frames, rows, whole, real), rates)
+
+        seen = arena.sights.seen[NEXT, :seats, self._views[0] : self._views[-1] + 1]
+        self._act = fed(act, self._device, seen, arena.kept[:seats])
+        self._update = fed(update, self._device, *self.plan[:3], rates)
+        self._draw()  # so that it is compiled before a clock starts
+        if self._settings.priority:
+            self.admit_round()
+            self._errors.append((self.plan.picks[:, :0].copy(), torch.zeros(seats, 0)))
+            self.settle_priorities()
+
+    def act(self) -> None:
+        """Put its players' values for the next round in the lineup."""
+        q, copies = self._act().cpu().numpy(), self._settings.num_envs
+        for values, view in zip(self._values, self._views - self._views[0], strict=True):
+            values[:] = q[:, view * copies : (view + 1) * copies]
+
+    def admit_round(self) -> None:
+        if self._settings.priority:
+            priorities.admit_round(self.trees, self._arena.ledger, self._seated, self._players)
+
+    def update(self, number: int) -> None:
+        self._draw()
+        with self.population.network.seeded(int(self._keys[0]) ^ number):
+            errors = self._update()
+        if errors is not None:
+            self._errors.append((self.plan.picks.copy(), errors.clone()))
+
+    def settle_priorities(self) -> None:
+        """After a round's updates, so that none of them has to wait for a GPU."""
+        for picks, errors in self._errors:
+            found = errors.cpu().numpy()
+            priorities.learn_errors(self.trees, self._seated, picks, found, self._settings.priority)
+        self._errors.clear()
+
+    def weights(self, seat: int) -> Weights:
+        named = ((self._brain.prefix + name, layer) for name, layer in self._layers.items())
+        return {name: layer[seat].cpu().numpy().copy() for name, layer in named}
+
+    def _draw(self) -> None:
+        who = self._arena.members, self._seated, self._keys, self._players, self._views
+        draw_plan(self._arena.ledger, *who, self.trees, self._window, self.plan)

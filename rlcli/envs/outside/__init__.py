@@ -1,0 +1,1 @@
+"""Other people's environments as games: Gymnasium's and PettingZoo's."""

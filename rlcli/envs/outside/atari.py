@@ -1,0 +1,65 @@
+"""The standard preprocessing of Atari games (Mnih et al. 2015). Needs the extra `atari`."""
+
+import importlib.util
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rlcli.errors import InputError
+from rlcli.kernels import Array
+
+SIDE, FRAME_SKIP = 84, 4
+TIME_LIMIT = 108_000 // FRAME_SKIP
+"""Half an hour of play."""
+SCREEN = spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
+
+
+def load_emulator() -> Path:
+    """Register the games with Gymnasium, and give the folder that holds them."""
+    if not all(map(importlib.util.find_spec, ("ale_py", "cv2"))):
+        raise InputError("Atari games need rlcli's extra, as in pip install '.[atari]'.")
+    import ale_py
+
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    return Path(ale_py.__file__).parent
+
+
+def shrink(frame: Any) -> Array:
+    """A whole screen, in colour or not, as the learners see it."""
+    import cv2
+
+    grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) if frame.shape[2:] == (3,) else frame
+    return np.asarray(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
+
+
+class Preprocessed:
+    """For a PettingZoo game: each action is held for four frames, and the players see the
+    brighter of the last two, since some objects are drawn only on every other frame."""
+
+    def __init__(self, env: Any) -> None:
+        self._env = env
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._env, name)
+
+    def observation_space(self, agent: str) -> spaces.Box:
+        return SCREEN
+
+    def reset(self, seed: int) -> tuple[dict[str, Any], Any]:
+        screens, infos = self._env.reset(seed=seed)
+        return dict.fromkeys(screens, shrink(next(iter(screens.values())))), infos
+
+    def step(self, actions: dict[str, Any]) -> tuple[Any, ...]:
+        frames, totals, ended, cut = [], dict.fromkeys(actions, 0.0), {}, {}
+        while len(frames) < FRAME_SKIP and self._env.agents:
+            held = {agent: actions[agent] for agent in self._env.agents}
+            screens, rewards, now_ended, now_cut, _ = self._env.step(held)
+            frames.append(next(iter(screens.values())))
+            ended |= now_ended
+            cut |= now_cut
+            for agent, reward in rewards.items():
+                totals[agent] += reward
+        screen = shrink(np.max(frames[-2:], 0))
+        return dict.fromkeys(self._env.possible_agents, screen), totals, ended, cut, {}

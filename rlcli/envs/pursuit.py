@@ -1,0 +1,181 @@
+"""Pursuit-evasion: evaders head for the goal of a maze, and pursuers try to meet them first."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+
+from rlcli.envs import pursuit_rules as moves
+from rlcli.envs.game import Dynamics, Game, reward_key
+from rlcli.envs.layout import BUILT_IN, Layout, embed_layout, find_layout, generate_layout
+from rlcli.envs.maze_file import GOAL, TRAP, WALL
+from rlcli.envs.pursuit_rules import CAUGHT, ESCAPED, RUNNING, SIGHT, PursuitRules
+from rlcli.envs.sides import LEARN, SCRIPTED, Side, role_key
+from rlcli.errors import InputError
+from rlcli.kernels import Array, Record
+from rlcli.schema import Key
+
+MOST_CELLS = 10_000
+"""The scripts look up the distance between any two cells."""
+MOST_IN_A_TEAM = 16
+_EVADER_SCRIPTS = (SCRIPTED, "blind")
+
+
+def _plan(layout: str | None, size: int, layout_seed: int, loops: float) -> Layout:
+    plan = find_layout(layout) if layout else generate_layout(size, layout_seed, loops)
+    return Layout(tuple(row.replace(TRAP, WALL) for row in plan.rows))
+
+
+@dataclass(frozen=True)
+class Pursuit(Game):
+    """Evaders make for a maze's goal, past pursuers. Either team or both can learn."""
+
+    layout: Annotated[
+        str | None,
+        Key(f"a maze file, or {', '.join(BUILT_IN)}; null generates one", load=embed_layout),
+    ]
+    size: Annotated[int, Key("side of a generated maze, walls included; odd", least=5, most=99)]
+    layout_seed: Annotated[int, Key("which maze is generated", least=0)]
+    loops: Annotated[float, Key("share of its inner walls that are opened", least=0, most=1)]
+    evaders: Annotated[int, Key("how many evaders", least=1, most=MOST_IN_A_TEAM)]
+    pursuers: Annotated[int, Key("how many pursuers", least=1, most=MOST_IN_A_TEAM)]
+    evader: Annotated[str, role_key("the evaders", *_EVADER_SCRIPTS)]
+    pursuer: Annotated[str, role_key("the pursuers", SCRIPTED)]
+    share: Annotated[bool, Key("whether a team learns one table or network")]
+    head_start: Annotated[int, Key("fewest moves between the teams at the start", least=1)]
+    step_reward: Annotated[float, reward_key("every player's reward for a step")]
+    goal_reward: Annotated[float, reward_key("an evader's for the goal; pursuers lose as much")]
+    caught_reward: Annotated[float, reward_key("an evader's when caught; pursuers gain as much")]
+    observation: Annotated[
+        Literal["image", "compact"], Key("image of the maze, or compact: the nearest players")
+    ]
+    max_steps: Annotated[int, Key("cap on one episode", least=1, most=10**9)]
+
+    action_names = ("up", "right", "down", "left", "stay")
+    state_type = np.dtype(
+        [(name, np.int32, (2 * MOST_IN_A_TEAM,)) for name in ("cells", "previous", "fates")]
+    )
+    player_channel = moves.SELF
+    for_tables = "Use env.observation=compact."
+
+    def __post_init__(self) -> None:
+        plan, players = self.plan, self.evaders + self.pursuers
+        if len(plan.symbols) > MOST_CELLS:
+            raise InputError(f"A maze for pursuit may have at most {MOST_CELLS:,} cells.")
+        if players > len(plan.floor):
+            raise InputError(
+                f"env.evaders and env.pursuers make {players} players, and the maze has "
+                f"{len(plan.floor)} free cells. Use fewer, or a larger maze."
+            )
+        if self.pursuers > (far := len(self.rules.lairs)):
+            raise InputError(
+                f"env.pursuers is {self.pursuers}, and only {far} free cells are {self.head_start} "
+                "moves from the evaders. Use fewer, a larger maze or a smaller env.head_start."
+            )
+
+    @classmethod
+    def measure(cls, earlier: Mapping[str, Any]) -> dict[str, Any]:
+        plan = _plan(*(earlier[name] for name in ("layout", "size", "layout_seed", "loops")))
+        return {"cells": len(plan.symbols), "route": plan.route}
+
+    def idle_keys(self) -> dict[str, str]:
+        idle = ("size", "layout_seed", "loops") if self.layout else ()
+        return dict.fromkeys(idle, "it is for generated mazes, and env.layout is set")
+
+    @cached_property
+    def plan(self) -> Layout:
+        return _plan(self.layout, self.size, self.layout_seed, self.loops)
+
+    @property
+    def horizon(self) -> int:
+        return self.max_steps
+
+    @cached_property
+    def rules(self) -> PursuitRules:
+        plan, goals = self.plan, self.plan.mask(GOAL)
+        distances, floor = plan.distances(), plan.floor
+        starts = floor[np.argsort(distances[plan.start, floor], kind="stable")[: self.evaders]]
+        scenery = np.zeros((len(goals), moves.CHANNELS), np.uint8)
+        scenery[plan.mask(WALL), moves.WALLS] = scenery[goals, moves.GOALS] = 255
+        return PursuitRules(
+            moves=np.column_stack([plan.moves, np.arange(len(goals))]).astype(np.int32),
+            distances=distances,
+            to_goal=distances[goals].min(0),
+            floor=floor,
+            starts=starts,
+            lairs=floor[distances[starts][:, floor].min(0) >= self.head_start],
+            scenery=scenery.ravel(),
+            width=plan.width,
+            players=self.evaders + self.pursuers,
+            step_reward=self.step_reward,
+            goal_reward=self.goal_reward,
+            caught_reward=self.caught_reward,
+        )
+
+    @property
+    def dynamics(self) -> Dynamics:
+        observe = moves.observe_image if self.observation == "image" else moves.observe_compact
+        return Dynamics(
+            moves.reset, moves.scatter, moves.step, observe, moves.row, moves.script, moves.standing
+        )
+
+    @cached_property
+    def sides(self) -> tuple[Side, ...]:
+        teams = ("evader", self.evaders, _EVADER_SCRIPTS), ("pursuer", self.pursuers, (SCRIPTED,))
+        return tuple(
+            Side(
+                name,
+                tuple(f"{name}_{number}" for number in range(count)),
+                getattr(self, name),
+                name,
+                scripts,
+                self.share,
+            )
+            for name, count, scripts in teams
+        )
+
+    @cached_property
+    def observation_space(self) -> spaces.Box:
+        if self.observation == "image":
+            return spaces.Box(0, 255, (self.plan.height, self.plan.width, moves.CHANNELS), np.uint8)
+        high = np.array([len(self.plan.symbols) - 1, *[SIGHT] * 4])
+        return spaces.Box(np.array([0, *[-SIGHT] * 4]), high, dtype=np.int64)
+
+    @property
+    def observation_shape(self) -> str:
+        return f"the {self.observation} view of a {self.plan.height}×{self.plan.width} pursuit"
+
+    @property
+    def digits(self) -> tuple[int, ...] | None:
+        compact = (len(self.plan.symbols), *[2 * SIGHT + 1] * 4)
+        return None if self.observation == "image" else compact
+
+    @property
+    def return_ceiling(self) -> float:
+        best = max(abs(self.goal_reward), abs(self.caught_reward))
+        events = 1 if self.evader == LEARN else self.evaders
+        return events * best + max(0.0, self.step_reward) * self.max_steps
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "floor": len(self.plan.floor),
+            "image": self.observation == "image",
+            "chasing": self.pursuer == LEARN,
+        }
+
+    def statistics(self, last_states: Array) -> dict[str, float]:
+        fates = last_states["fates"][:, : self.evaders]
+        return {
+            "goal_rate": float((fates == ESCAPED).mean()),
+            "capture_rate": float((fates == CAUGHT).mean()),
+        }
+
+    def picture(self, state: Record) -> list[str]:
+        cells = np.array(list(self.plan.symbols.replace("S", ".")))
+        for player in range(self.players):
+            if state.fates[player] == RUNNING:
+                cells[state.cells[player]] = "A" if player < self.evaders else "B"
+        return list(map("".join, cells.reshape(-1, self.plan.width)))

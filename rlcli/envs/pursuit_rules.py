@@ -1,0 +1,168 @@
+"""The compiled rules of pursuit-evasion. Evaders are the first players, and pursuers the rest."""
+
+from typing import NamedTuple
+
+from rlcli.envs.game import FINISHED, PLAYING
+from rlcli.kernels import Array, Record, redraw, rule
+
+RUNNING, ESCAPED, CAUGHT = range(3)
+"""A player's fate."""
+CHANNELS = 5
+WALLS, OPPONENTS, ALLIES, SELF, GOALS = range(CHANNELS)
+SIGHT = 3
+"""The compact form tells offsets apart up to this many cells."""
+_BLIND = 1
+_FAR = 1 << 20
+
+
+class PursuitRules(NamedTuple):
+    moves: Array
+    distances: Array
+    to_goal: Array
+    floor: Array
+    starts: Array
+    """A cell for each evader."""
+    lairs: Array
+    """The cells on which pursuers may start."""
+    scenery: Array
+    width: int
+    players: int
+    step_reward: float
+    goal_reward: float
+    caught_reward: float
+
+
+@rule
+def _spread(rules: PursuitRules, state: Record, first: int, cells: Array, draw: float) -> None:
+    """Put the players from `first` on, each on one of `cells` that no earlier player is on."""
+    attempt = 0
+    for player in range(first, rules.players):
+        taken = True
+        while taken:
+            cell, taken = cells[int(redraw(draw, attempt) * len(cells))], False
+            attempt += 1
+            for other in range(player):
+                taken |= state.cells[other] == cell
+        state.cells[player], state.fates[player] = cell, RUNNING
+
+
+@rule
+def reset(rules: PursuitRules, state: Record, draw: float) -> None:
+    for evader in range(len(rules.starts)):
+        state.cells[evader], state.fates[evader] = rules.starts[evader], RUNNING
+    _spread(rules, state, len(rules.starts), rules.lairs, draw)
+
+
+@rule
+def scatter(rules: PursuitRules, state: Record, draw: float) -> None:
+    _spread(rules, state, 0, rules.floor, draw)
+
+
+@rule
+def step(rules: PursuitRules, state: Record, actions: Array, draw: float, rewards: Array) -> bool:
+    cells, previous, evaders = state.cells, state.previous, len(rules.starts)
+    for player in range(rules.players):
+        previous[player], rewards[player] = cells[player], 0.0
+        if state.fates[player] == RUNNING:
+            cells[player] = rules.moves[cells[player], actions[player]]
+            rewards[player] = rules.step_reward
+    running = 0
+    for evader in range(evaders):
+        if state.fates[evader] != RUNNING:
+            continue
+        caught = False
+        for pursuer in range(evaders, rules.players):
+            swapped = cells[pursuer] == previous[evader] and previous[pursuer] == cells[evader]
+            caught |= swapped or cells[pursuer] == cells[evader]
+        if caught or rules.to_goal[cells[evader]] == 0:
+            state.fates[evader] = CAUGHT if caught else ESCAPED
+            rewards[evader] = rules.caught_reward if caught else rules.goal_reward
+            for pursuer in range(evaders, rules.players):
+                rewards[pursuer] -= rewards[evader]
+        else:
+            running += 1
+    return running == 0
+
+
+@rule
+def standing(rules: PursuitRules, state: Record, player: int) -> int:
+    return PLAYING if state.fates[player] == RUNNING else FINISHED
+
+
+@rule
+def _are_opponents(rules: PursuitRules, one: int, other: int) -> bool:
+    return (one < len(rules.starts)) != (other < len(rules.starts))
+
+
+@rule
+def script(rules: PursuitRules, state: Record, player: int, which: int, draw: float) -> int:
+    """A pursuer closes on the nearest evader. An evader gets away from the nearest pursuer or,
+    if blind, takes a shortest route to the goal. Ties are broken at random."""
+    best, choice, ties = -_FAR, 0, 0
+    for action in range(rules.moves.shape[1]):
+        cell, gap = rules.moves[state.cells[player], action], _FAR
+        for other in range(rules.players):
+            if _are_opponents(rules, player, other) and state.fates[other] == RUNNING:
+                gap = min(gap, int(rules.distances[cell, state.cells[other]]))
+        merit = gap if player < len(rules.starts) else -gap
+        merit = -int(rules.to_goal[cell]) if which == _BLIND else merit
+        ties = 1 if merit > best else ties + (merit == best)
+        if merit >= best and redraw(draw, action) * ties < 1:
+            best, choice = merit, action
+    return choice
+
+
+@rule
+def _offset(rules: PursuitRules, state: Record, player: int, other: int) -> tuple[int, int]:
+    here, there, width = int(state.cells[player]), int(state.cells[other]), rules.width
+    return there // width - here // width, there % width - here % width
+
+
+@rule
+def _nearest(rules: PursuitRules, state: Record, player: int, skipped: int) -> int:
+    """The nearest opponent, or else ally, that is still running; the player itself if none."""
+    least, nearest = 2 * _FAR, player
+    for other in range(rules.players):
+        if other not in (player, skipped) and state.fates[other] == RUNNING:
+            gap = int(rules.distances[state.cells[player], state.cells[other]])
+            gap += 0 if _are_opponents(rules, player, other) else _FAR
+            if gap < least:
+                least, nearest = gap, other
+    return nearest
+
+
+@rule
+def _in_sight(offset: int) -> int:
+    return min(max(offset, -SIGHT), SIGHT)
+
+
+@rule
+def _neighbours(rules: PursuitRules, state: Record, player: int) -> tuple[int, int, int, int]:
+    first = _nearest(rules, state, player, player)
+    a, b = _offset(rules, state, player, first)
+    c, d = _offset(rules, state, player, _nearest(rules, state, player, first))
+    return _in_sight(a), _in_sight(b), _in_sight(c), _in_sight(d)
+
+
+@rule
+def row(rules: PursuitRules, state: Record, player: int) -> int:
+    number = int(state.cells[player])
+    for offset in _neighbours(rules, state, player):
+        number = number * (2 * SIGHT + 1) + offset + SIGHT
+    return number
+
+
+@rule
+def observe_compact(rules: PursuitRules, state: Record, player: int, out: Array) -> None:
+    out[0] = state.cells[player]
+    out[1], out[2], out[3], out[4] = _neighbours(rules, state, player)
+
+
+@rule
+def observe_image(rules: PursuitRules, state: Record, player: int, out: Array) -> None:
+    for position in range(len(rules.scenery)):
+        out.flat[position] = rules.scenery[position]
+    for other in range(rules.players):
+        if other == player or state.fates[other] == RUNNING:
+            channel = OPPONENTS if _are_opponents(rules, player, other) else ALLIES
+            out.flat[state.cells[other] * CHANNELS + (SELF if other == player else channel)] = 255
