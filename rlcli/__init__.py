@@ -13,11 +13,12 @@ from rlcli.errors import InputError, RunError
 if TYPE_CHECKING:
     from rlcli.jobs.evaluate import evaluate
     from rlcli.jobs.load import load
+    from rlcli.jobs.report import compare
     from rlcli.jobs.solve import solve
     from rlcli.jobs.sweep import sweep
     from rlcli.jobs.train import train
 
-__all__ = ["InputError", "RunError", "evaluate", "load", "solve", "sweep", "train"]
+__all__ = ["InputError", "RunError", "compare", "evaluate", "load", "solve", "sweep", "train"]
 
 for _game in ("maze", "blob"):
     gymnasium.register(f"rlcli/{_game.title()}-v0", f"rlcli.jobs.gymnasium_games:{_game}")
@@ -26,5 +27,7 @@ for _game in ("maze", "blob"):
 def __getattr__(name: str) -> Any:
     # Numba and Hydra take longer to import than `rlcli --help` should take.
     if name in __all__:
-        return getattr(import_module(f"rlcli.jobs.{name}"), name)
+        # `rlcli.report` is a package, so that command's function has another name.
+        job = "report" if name == "compare" else name
+        return getattr(import_module(f"rlcli.jobs.{job}"), name)
     raise AttributeError(f"module 'rlcli' has no attribute {name!r}")

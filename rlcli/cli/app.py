@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import rlcli
+from rlcli.cli.completion import complete_group, complete_override
 from rlcli.errors import InputError, RunError, describe
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -18,7 +19,6 @@ FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 app = typer.Typer(
     help="Train and tune value-based reinforcement learners. Start with: rlcli train env=maze",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -26,7 +26,11 @@ app = typer.Typer(
 
 Overrides = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[KEY=VALUE]...", help="Settings; rlcli list shows them all."),
+    typer.Argument(
+        metavar="[KEY=VALUE]...",
+        help="Settings; rlcli list shows them all.",
+        autocompletion=complete_override,
+    ),
 ]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write to this folder; it must be new or empty.")
@@ -40,6 +44,12 @@ ConfigDir = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Your own config groups, which win over rlcli's.")
 ]
 Multirun = Annotated[bool, typer.Option("-m", "--multirun", help="Accepted, as in Hydra.")]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Load code from the --config-dir that the run names.")
+]
+TensorBoard = Annotated[
+    bool, typer.Option("--tensorboard", help="Also write the curves as TensorBoard event files.")
+]
 Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
 
 
@@ -67,6 +77,7 @@ def train(
     as_json: Json = False,
     config: Config = None,
     config_dir: ConfigDir = None,
+    tensorboard: TensorBoard = False,
     multirun: Multirun = False,
     debug: Debug = False,
 ) -> None:
@@ -74,7 +85,8 @@ def train(
     with _handled(debug):
         from rlcli.cli.results import show_runs
 
-        results = _watched(rlcli.train, overrides, out=out, config=config, config_dir=config_dir)
+        job = _with_events(rlcli.train) if tensorboard else rlcli.train
+        results = _watched(job, overrides, out=out, config=config, config_dir=config_dir)
         _print(results, as_json, lambda found: show_runs(found, config_dir, with_route=True))
         _fail_without(results, "return_mean", "Every seed of a configuration failed.")
 
@@ -86,6 +98,7 @@ def sweep(
     as_json: Json = False,
     config: Config = None,
     config_dir: ConfigDir = None,
+    tensorboard: TensorBoard = False,
     multirun: Multirun = False,
     debug: Debug = False,
 ) -> None:
@@ -99,7 +112,8 @@ def sweep(
     with _handled(debug):
         from rlcli.cli.results import show_sweeps
 
-        results = _watched(rlcli.sweep, overrides, out=out, config=config, config_dir=config_dir)
+        job = _with_events(rlcli.sweep) if tensorboard else rlcli.sweep
+        results = _watched(job, overrides, out=out, config=config, config_dir=config_dir)
         _print(results, as_json, show_sweeps)
         _fail_without(results, "best", "Every trial of a sweep failed.")
         for cause in filter(None, (result["test_failure"] for result in results)):
@@ -132,9 +146,7 @@ def evaluate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run, grid or sweep folder.")],
     overrides: Overrides = None,
     as_json: Json = False,
-    trust: Annotated[
-        bool, typer.Option("--trust", help="Load code from the --config-dir that the run names.")
-    ] = False,
+    trust: Trust = False,
     config_dir: ConfigDir = None,
     multirun: Multirun = False,
     debug: Debug = False,
@@ -153,9 +165,41 @@ def evaluate(
         _fail_without(results, "return_mean", "Every seed of a configuration failed.")
 
 
+@app.command()
+def report(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Runs, grids or sweeps, finished or not.")
+    ],
+    out: Out = None,
+    as_json: Json = False,
+    score: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="What counts as solved: 0 is random play, 1 optimal."),
+    ] = None,
+    target: Annotated[
+        float | None, typer.Option(metavar="RETURN", help="A return that counts as solved.")
+    ] = None,
+    tensorboard: TensorBoard = False,
+    trust: Trust = False,
+    debug: Debug = False,
+) -> None:
+    """Compare runs: tables, figures and one HTML page."""
+    with _handled(debug):
+        from rlcli.cli.comparison import show_report
+        from rlcli.cli.progress import progress_display
+        from rlcli.jobs.report import make_report
+
+        with progress_display() as watcher:
+            made = make_report(folders, out, score, target, tensorboard, trust, watcher)
+        _print(made.results, as_json, lambda _: show_report(made))
+
+
 @app.command("list")
 def list_(
-    group: Annotated[str | None, typer.Argument(help="env, agent, policy, optimizer, ...")] = None,
+    group: Annotated[
+        str | None,
+        typer.Argument(help="env, agent, policy, optimizer, ...", autocompletion=complete_group),
+    ] = None,
     as_json: Json = False,
     config_dir: ConfigDir = None,
     debug: Debug = False,
@@ -198,6 +242,21 @@ def _watched(job: Callable[..., Results], overrides: list[str] | None, **options
 
     with progress_display() as watcher:
         return job(overrides or (), watcher=watcher, **options)
+
+
+def _with_events(job: Callable[..., Results]) -> Callable[..., Results]:
+    """The job, followed by event files in each folder that it writes."""
+    from rlcli.report import events
+
+    events.require_tensorboard()
+
+    def run(*given: Any, **options: Any) -> Results:
+        results = job(*given, **options)
+        for folder in (Path(result["dir"]) for result in results):
+            events.write_events(folder, folder / events.FOLDER)
+        return results
+
+    return run
 
 
 def _print(results: Results, as_json: bool, show: Callable[[Results], None]) -> None:

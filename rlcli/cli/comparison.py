@@ -1,0 +1,58 @@
+"""The output of `rlcli report`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.cells import cell_len
+from rich.console import Console
+
+from rlcli.cli.terminal import console, printable, table
+from rlcli.jobs.report import Report
+from rlcli.report.sheets import Sheet
+
+_GAP = 2
+_ROOM_FOR_NAMES = 32
+
+
+def show_report(report: Report) -> None:
+    out = console()
+    for task, sheets in report.tables.items():
+        out.print(task.title, style="bold underline", soft_wrap=True)
+        for sheet in sheets:
+            _show_sheet(out, sheet)
+        out.print()
+    for note in report.notes:
+        out.print(note, style="yellow", soft_wrap=True)
+    page = report.page
+    shown = page.relative_to(Path.cwd()) if page.is_relative_to(Path.cwd()) else page
+    out.print(f"Report: {printable(shown)}", soft_wrap=True)
+
+
+def _show_sheet(out: Console, sheet: Sheet) -> None:
+    out.print()
+    out.print(sheet.title, style="bold")
+    for part, columns in enumerate(_parts(sheet, out.width)):
+        rows = table(*(sheet.headers[column] for column in columns), numbers_from=1)
+        rows.padding = (0, 0, 0, _GAP - 1)
+        for column in rows.columns[1:]:
+            column.no_wrap = True
+        for row in sheet.rows:
+            rows.add_row(*(row[column] for column in columns))
+        if part:
+            out.print()
+        out.print(rows)
+    for note in sheet.notes:
+        out.print(note, style="dim")
+
+
+def _parts(sheet: Sheet, width: int) -> Iterator[list[int]]:
+    """The columns in as many tables as the width needs, each led by the names."""
+    widths = [max(map(cell_len, cells)) for cells in zip(sheet.headers, *sheet.rows, strict=True)]
+    room = width - min(widths[0], _ROOM_FOR_NAMES)
+    part: list[int] = []
+    for column in range(1, len(widths)):
+        if part and sum(widths[each] + _GAP for each in (*part, column)) > room:
+            yield [0, *part]
+            part = []
+        part.append(column)
+    yield [0, *part]

@@ -1,0 +1,155 @@
+"""`rlcli report`: compares run folders, and writes tables, figures and a page."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlcli.config.catalog import built_in_catalog
+from rlcli.config.experiment_file import read_experiment_file
+from rlcli.envs.gymnasium_env import observation_of
+from rlcli.envs.maze import Maze
+from rlcli.envs.solver import Transitions, list_transitions
+from rlcli.errors import InputError
+from rlcli.jobs.load import GreedyPolicy, load
+from rlcli.report import events
+from rlcli.report.canvas import Chart
+from rlcli.report.formats import one_line
+from rlcli.report.maze_figure import NO_MOVE, ValueMap, maze_chart
+from rlcli.report.publish import publish
+from rlcli.report.samples import Sample
+from rlcli.report.sheets import Sheet, sheets_of
+from rlcli.report.sources import PAGE, read_sources
+from rlcli.report.tasks import Standard, Task, sort_into_tasks
+from rlcli.runner.watcher import Watcher
+from rlcli.runs.reader import open_runs
+from rlcli.runs.writer import claim_folders
+
+Folders = str | Path | Iterable[str | Path]
+
+MOST_CELLS_DRAWN = 101 * 101
+SOLVER_EFFORT = 3_000_000_000
+"""A few seconds."""
+
+
+class Report(NamedTuple):
+    page: Path
+    tables: dict[Task, list[Sheet]]
+    notes: list[str]
+
+    @property
+    def results(self) -> list[dict[str, Any]]:
+        page = {"report": str(self.page)}
+        return [result | page for task in self.tables for result in task.results]
+
+
+def compare(
+    dirs: Folders,
+    *,
+    out: str | Path | None = None,
+    score: float | None = None,
+    target: float | None = None,
+    tensorboard: bool = False,
+    trust: bool = False,
+) -> list[dict[str, Any]]:
+    """Write a report, and return what `rlcli report --json` prints, as a list of dicts."""
+    return make_report(dirs, out, score, target, tensorboard, trust, Watcher()).results
+
+
+def make_report(
+    dirs: Folders,
+    out: str | Path | None,
+    score: float | None,
+    target: float | None,
+    tensorboard: bool,
+    trust: bool,
+    watcher: Watcher,
+) -> Report:
+    if tensorboard:
+        events.require_tensorboard()
+    standard = _standard(score, target)
+    sources = read_sources([dirs] if isinstance(dirs, str | Path) else list(dirs))
+    tasks = sort_into_tasks(sources, standard)
+    tables = {task: sheets_of(task) for task in tasks}
+
+    (folder,) = claim_folders(out, "report", [{}])
+    if tensorboard:
+        named = (pair for task in tasks for pair in task.sources.items())
+        for number, (source, name) in enumerate(named):
+            safe = re.sub(r"[^\w.=+-]+", "_", name)[:100]
+            events.write_events(source.folder, folder / events.FOLDER / f"{number}_{safe}")
+    notes: list[str] = []
+    mazes = {task: _maze_charts(task, trust, notes) for task in tasks}
+    publish(folder, tables, mazes, notes, watcher)
+    return Report(folder / PAGE, tables, notes)
+
+
+def _standard(score: float | None, target: float | None) -> Standard:
+    """The same keys, with the same default, as `objective=steps_to_solve` has."""
+    if score is not None and target is not None:
+        raise InputError("--score and --target both say what counts as solved. Give one.")
+    defaults = built_in_catalog().defaults({"objective": "steps_to_solve"})
+    score = defaults.values["objective.score"] if score is None else score
+    return Standard(
+        defaults.keys["objective.score"].check("--score", score),
+        defaults.keys["objective.target"].check("--target", target),
+    )
+
+
+def _maze_charts(task: Task, trust: bool, notes: list[str]) -> Iterator[Chart]:
+    exact: dict[float, ValueMap] = {}
+    learned = []
+    for sample in task.leaders:
+        try:
+            if (settings := _maze_settings(sample)) is None:
+                continue
+            policy = load(sample.source.folder, trust)
+            maze, gamma = policy.game, settings["agent.gamma"]
+            transitions = _transitions(maze)
+            if gamma not in exact:
+                exact[gamma] = _exact(transitions, gamma, maze.horizon)
+        except InputError as error:
+            notes.append(f"No maze figure for {sample.name}: {one_line(error)}")
+            continue
+        scale = settings.get("agent.reward_scale", 1.0)
+        learned.append(_learned(f"{sample.name}, seed {policy.seed}", policy, transitions, scale))
+    if learned and isinstance(maze, Maze):
+        yield maze_chart(task.title, maze.plan.rows, [*exact.values(), *learned])
+
+
+def _maze_settings(sample: Sample) -> dict[str, Any] | None:
+    """The config that `load` would read, if it is of a maze that the learner sees whole. To load
+    an outside game would import the module that it names."""
+    if not sample.has_policy or sample.source.settings["env"] != "maze":
+        return None
+    file = read_experiment_file(open_runs(sample.source.folder)[0].config_file)
+    sees_all = file.values.get("env.observation") in ("index", "image")
+    return file.values if file.choices.get("env") == ["maze"] and sees_all else None
+
+
+def _transitions(game: Any) -> Transitions:
+    if not isinstance(game, Maze):
+        raise InputError("its game is not rlcli's maze.")
+    small = len(game.plan.symbols) <= MOST_CELLS_DRAWN
+    if not (small and (transitions := list_transitions(game, SOLVER_EFFORT))):
+        raise InputError(f"it has more than {MOST_CELLS_DRAWN:,} cells.")
+    return transitions
+
+
+def _exact(transitions: Transitions, gamma: float, horizon: int) -> ValueMap:
+    """What Q-learning tends to: it bootstraps past a time-out, so there is no time limit."""
+    best = transitions.best(sys.maxsize if gamma < 1 else horizon, SOLVER_EFFORT, gamma)
+    if best is None:
+        raise InputError("its exact values would take too long to find.")
+    return ValueMap(f"Exact, at γ = {gamma:g}", True, transitions.states["cell"], *best)
+
+
+def _learned(title: str, policy: GreedyPolicy, transitions: Transitions, scale: float) -> ValueMap:
+    states = policy.game.new_states(len(transitions.states))
+    states[:] = transitions.states
+    q = np.array([policy.q_values(observation_of(policy.game, state)) for state in states])
+    moves = np.where(q.min(1) == q.max(1), NO_MOVE, q.argmax(1))
+    return ValueMap(title, False, states["cell"], q.max(1) / scale, moves)

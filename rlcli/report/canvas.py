@@ -1,0 +1,165 @@
+"""What all figures share: their look, their common marks, and how they are saved."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib.style
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from rlcli.kernels import Array
+from rlcli.report.exports import write_csv
+from rlcli.report.inference import Estimate
+from rlcli.report.samples import Point
+
+INK, FAINT, GRID = "#1f2328", "#6e7781", "#e3e6ea"
+"""The page swaps these three for its dark theme."""
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c", "#b8a800")
+"""Okabe and Ito's, with their black and yellow changed to show on both white and black."""
+DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2, 1)))
+WIDTH = 7.0
+"""Inches: the full width of a two-column paper."""
+ESTIMATE_COLUMNS = ("seeds", "mean", "low", "high")
+
+_STYLE: dict[str, Any] = {
+    "text.parse_math": False,
+    "font.size": 8.5,
+    "axes.titlesize": 9,
+    "figure.titlesize": 9.5,
+    "legend.frameon": False,
+    "legend.handlelength": 2.6,
+    "lines.linewidth": 1.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "axes.facecolor": "none",
+    "grid.color": GRID,
+    "grid.linewidth": 0.6,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "svg.fonttype": "none",
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), INK),
+    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), FAINT),
+}
+
+
+class Chart(NamedTuple):
+    """A figure, and the numbers that it plots."""
+
+    name: str
+    caption: str
+    figure: Figure
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+
+class SavedChart(NamedTuple):
+    name: str
+    caption: str
+    svg: str
+
+
+@contextmanager
+def drawing() -> Iterator[None]:
+    """Figures are made and saved inside this, whatever the user's matplotlibrc says."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def panels(title: str, count: int, across: int, height: float) -> tuple[Figure, list[Axes]]:
+    """`height` is that of a row, in inches."""
+    across, down = min(across, count), math.ceil(count / across)
+    title = wrapped(title, 90)
+    size = WIDTH, down * height + 0.17 * (title.count("\n") + 2)
+    figure = Figure(figsize=size, layout="constrained")
+    figure.suptitle(title)
+    return figure, [figure.add_subplot(down, across, number + 1) for number in range(count)]
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width, break_on_hyphens=False)
+
+
+def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
+    """Below the panels, where it hides nothing, in a figure made taller for it."""
+    labels = [wrapped(name, 90) for name in entries]
+    widths = [min(len(label), 90) + 9 for label in labels]
+    across = len(labels) if sum(widths) <= 115 else max(1, 115 // max(widths))
+    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / across)
+    figure.set_figheight(figure.get_figheight() + 0.19 * lines + 0.1)
+    legend = figure.legend(
+        list(entries.values()), ["-"] * len(labels), loc="outside lower center", ncols=across
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)  # given to `legend`, a name that starts with _ could be dropped
+
+
+def line_style(number: int) -> dict[str, Any]:
+    return {"color": COLOURS[number % len(COLOURS)], "linestyle": DASHES[number % len(DASHES)]}
+
+
+def spread_of(values: Sequence[Estimate]) -> tuple[Array, Array, Array]:
+    """Means, and the two ends of their intervals. An end that there is not falls on the mean."""
+    rows = [(value.mean, *(value.interval or (value.mean, value.mean))) for value in values]
+    means, lows, highs = np.array(rows, float).T
+    return means, lows, highs
+
+
+def estimate_cells(value: Estimate) -> tuple[Any, ...]:
+    return value.size, value.mean, *(value.interval or (None, None))
+
+
+def draw_curve(axes: Axes, points: Sequence[Point], **style: Any) -> Artist:
+    steps = [point.step for point in points]
+    means, lows, highs = spread_of([point.value for point in points])
+    axes.fill_between(steps, lows, highs, color=style["color"], alpha=0.18, linewidth=0)
+    (line,) = axes.plot(steps, means, marker="o" if len(points) == 1 else "", **style)
+    axes.set_xlabel("environment steps")
+    count_ticks(axes.xaxis)
+    return line
+
+
+def count_ticks(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(_short))
+
+
+def log_ticks(axis: Axis) -> None:
+    """For an axis that has its data. Matplotlib's own labels need the mathematics that is off."""
+    low, high = axis.get_view_interval()
+    multiples = (1,) if high / low > 200 else (1, 3) if high / low > 20 else (1, 2, 5)
+    axis.set_major_locator(LogLocator(subs=multiples))
+    axis.set_major_formatter(FuncFormatter(_short))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _short(value: float, _: int) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"
+
+
+def save_chart(chart: Chart, folder: Path, name: str) -> SavedChart:
+    """Write the PNG, the PDF and the CSV, and give the drawing for the page."""
+    figure, drawn = chart.figure, io.StringIO()
+    figure.savefig(folder / f"{name}.png", dpi=200)
+    figure.set_layout_engine("none")  # laying out takes as long as drawing, and is now done
+    figure.savefig(folder / f"{name}.pdf", dpi=300, metadata={"CreationDate": None})
+    blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(drawn, format="svg", dpi=130, transparent=True, metadata=blank)
+    write_csv(folder / f"{name}.csv", chart.columns, chart.rows)
+    svg = drawn.getvalue()
+    return SavedChart(name, chart.caption, svg[svg.index("<svg") :])

@@ -1,0 +1,101 @@
+"""A task's learning curves, and the final return of each seed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.artist import Artist
+
+from rlcli.report import canvas
+from rlcli.report.canvas import Chart
+from rlcli.report.formats import one_line
+from rlcli.report.samples import GREEDY, TRAINING
+from rlcli.report.tasks import Task
+
+_MOST_AGENTS = 6
+_OPTIMUM = {"color": canvas.INK, "linestyle": ":", "linewidth": 1.1}
+
+
+def learning_charts(task: Task) -> Iterator[Chart]:
+    yield from _curves(task)
+    yield from _final_returns(task)
+
+
+def _selection(task: Task) -> str:
+    shown, count = len(task.leaders), len(task.samples)
+    return f" These are the {shown} of {count:,} runs with the highest mean." * (shown < count)
+
+
+def _curves(task: Task) -> Iterator[Chart]:
+    titles = {GREEDY: "Greedy evaluation", TRAINING: "Training, with exploration"}
+    columns = (column for s in task.leaders for column in next(iter(s.curves.values()), ()))
+    agents = [column for column in dict.fromkeys(columns) if column.startswith(f"{GREEDY}_")]
+    for column in agents[:_MOST_AGENTS]:
+        titles[column] = f"Greedy evaluation of {one_line(column.removeprefix(f'{GREEDY}_'))}"
+    curves = {column: [sample.curve(column) for sample in task.leaders] for column in titles}
+    curves = {column: lines for column, lines in curves.items() if any(lines)}
+    if not curves:
+        return
+
+    figure, panels = canvas.panels(task.title, len(curves), across=2, height=2.5)
+    legend: dict[str, Artist] = {}
+    rows = []
+    for axes, (column, lines) in zip(panels, curves.items(), strict=True):
+        for number, (sample, points) in enumerate(zip(task.leaders, lines, strict=True)):
+            if points:
+                legend[sample.name] = canvas.draw_curve(axes, points, **canvas.line_style(number))
+            rows += [(sample.name, column, at, *canvas.estimate_cells(v)) for at, v in points]
+        axes.set(title=titles[column], ylabel="return")
+        if column in (GREEDY, TRAINING) and axes is not panels[0]:
+            axes.sharey(panels[0])
+        if task.optimal is not None:
+            legend["exact optimum"] = axes.axhline(task.optimal, **_OPTIMUM)
+    for axes in panels:
+        axes.set_xlim(left=0)
+    canvas.add_legend(figure, legend)
+    caption = (
+        "Learning curves: the mean over seeds, with its 95% interval at each step. "
+        f"There is no band for one seed, or where all seeds agree.{_selection(task)}"
+    )
+    yield Chart("curves", caption, figure, ("run", "curve", "step", *canvas.ESTIMATE_COLUMNS), rows)
+
+
+def _final_returns(task: Task) -> Iterator[Chart]:
+    shown = {n: s for n, s in enumerate(task.leaders) if s.finished and s.scores}
+    if sum(len(sample.scores) for sample in shown.values()) < 2:
+        return
+    names = [canvas.wrapped(sample.name, 40) for sample in shown.values()]
+    lines = max(2, *(name.count("\n") + 1 for name in names))
+    figure, (axes,) = canvas.panels(task.title, 1, across=1, height=0.6 + 0.2 * lines * len(shown))
+    legend: dict[str, Artist] = {}
+    for place, (number, sample) in enumerate(shown.items()):
+        count = len(sample.scores)
+        # Steps of the golden ratio spread the seeds evenly, and alike each time.
+        heights = place + 0.56 * ((np.arange(count) * 0.618034 + 0.5) % 1 - 0.5)
+        axes.scatter(
+            sample.scores,
+            heights,
+            s=16 if count <= 100 else 5,
+            color=canvas.COLOURS[number],
+            alpha=0.7,
+            linewidths=0,
+            rasterized=count > 200,
+        )
+        means, lows, highs = canvas.spread_of([sample.mean])
+        axes.hlines(place, lows, highs, color=canvas.INK)
+        (legend["mean and 95% interval"],) = axes.plot(means, place, "D-", color=canvas.INK, ms=4)
+    if task.optimal is not None:
+        legend["exact optimum"] = axes.axvline(task.optimal, **_OPTIMUM)
+    axes.set_yticks(range(len(shown)), names)
+    axes.set(xlabel="final greedy return", ylim=(len(shown) - 0.5, -0.5))
+    axes.grid(visible=False, axis="y")
+    canvas.add_legend(figure, legend)
+    rows = [
+        (sample.name, seed, value)
+        for sample in shown.values()
+        for seed, value in zip(sample.seeds, sample.returns, strict=True)
+    ]
+    caption = (
+        "Final return: a dot for each seed. Where the dots fall into separate groups, trust the "
+        f"solve rate's interval more than the mean's.{_selection(task)}"
+    )
+    yield Chart("returns", caption, figure, ("run", "seed", "return"), rows)

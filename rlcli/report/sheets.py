@@ -1,0 +1,193 @@
+"""A task's tables as text, which the terminal, the page, Markdown and LaTeX all show."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlcli.report.formats import counted, figure, in_words, one_line
+from rlcli.report.inference import Bounds, Estimate, interquartile_mean
+from rlcli.report.labels import shown, written
+from rlcli.report.samples import Sample
+from rlcli.report.sources import Source
+from rlcli.report.tasks import Task
+
+NOTHING = "-"
+_MOST_FAILURES_SHOWN = 5
+
+
+class Sheet(NamedTuple):
+    """The first column names the row."""
+
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    notes: list[str]
+
+
+def sheets_of(task: Task) -> list[Sheet]:
+    made = (_returns(task), _pairs(task), _agents(task), _statistics(task), _sweeps(task))
+    return [sheet for sheet in made if sheet.rows]
+
+
+def settings_of(task: Task) -> Sheet:
+    """Every key of the runs that the figures show."""
+    sources = dict.fromkeys([*(sample.source for sample in task.leaders), *task.sweeps])
+    columns = [source.settings | dict.fromkeys(source.space, "searched") for source in sources]
+    rows = [
+        [one_line(key), *(shown(each[key]) if key in each else NOTHING for each in columns)]
+        for key in sorted({key for each in columns for key in each})
+    ]
+    return Sheet("Settings", ["key", *(task.sources[source] for source in sources)], rows, [])
+
+
+def _sheet(title: str, rows: list[list[tuple[str, str]]], notes: list[str]) -> Sheet:
+    """From rows of (heading, cell). A column with nothing in it is left out."""
+    columns = [
+        column for column in zip(*rows, strict=True) if any(cell != NOTHING for _, cell in column)
+    ]
+    cells = [[cell for _, cell in row] for row in zip(*columns, strict=True)]
+    return Sheet(title, [column[0][0] for column in columns], cells, notes)
+
+
+def _number(value: float | None) -> str:
+    return figure(value, NOTHING, _digits(value or 0))
+
+
+def _digits(value: float) -> int:
+    return 3 if abs(value) < 10 else 2 if abs(value) < 100 else 1
+
+
+def _span(bounds: Bounds) -> str:
+    """With digits enough that the two ends differ."""
+    low, high = bounds
+    digits = max(_digits(max(abs(low), abs(high))), 1 - math.floor(math.log10(high - low)))
+    return f"{figure(low, digits=digits)} to {figure(high, digits=digits)}"
+
+
+def _interval(value: Estimate) -> str:
+    if value.interval:
+        return _span(value.interval)
+    return {0: NOTHING, 1: "none (one seed)"}.get(value.size, "none (no spread)")
+
+
+def _returns(task: Task) -> Sheet:
+    rows = []
+    for sample in task.samples:
+        solved, _, bounds, steps = task.solving(sample)
+        rate_span = " to ".join(f"{end:.0%}" for end in bounds) if bounds else NOTHING
+        rows.append(
+            [
+                ("run", sample.name + ("" if sample.finished else " (unfinished)")),
+                ("seeds", f"{len(sample.seeds):,}"),
+                ("mean", _number(sample.mean.mean)),
+                ("95% interval", _interval(sample.mean)),
+                ("IQM", _number(interquartile_mean(sample.scores))),
+                ("regret", _number(task.regret(sample))),
+                ("solved", NOTHING if solved is None else f"{solved}/{len(sample.seeds)}"),
+                ("solve rate (95%)", rate_span),
+                ("steps to solve", figure(steps, "never" if solved == 0 else NOTHING, 0)),
+                ("failed", f"{len(sample.failures):,}" if sample.finished else NOTHING),
+            ]
+        )
+    return _sheet("Final greedy return", rows, [_yardsticks(task), *_cautions(task)])
+
+
+def _yardsticks(task: Task) -> str:
+    known = f"Optimum {'unknown' if task.optimal is None else _number(task.optimal)}"
+    if task.random is not None:
+        known += f", random policy {_number(task.random)}"
+    if task.solved_at is None:
+        return f"{known}. For solve rates, give --target a return."
+    share = f" ({task.standard.score * 100:g}% of the way from random to optimal)"
+    bar = _number(task.solved_at) + (share if task.standard.target is None else "")
+    return f"{known}. Solved means a return of at least {bar}."
+
+
+def _cautions(task: Task) -> Iterator[str]:
+    means = [sample.mean for sample in task.samples]
+    if any(mean.size == 1 for mean in means):
+        yield "One seed gives no interval: train with seeds=10 or more."
+    if any(mean.size > 1 and not mean.interval for mean in means):
+        yield "No spread is not certainty: another seed may give an outcome that these did not."
+    if not all(sample.finished for sample in task.samples):
+        yield "An unfinished run shows each seed's latest greedy return, and is in no comparison."
+    failures = [(each, *failure) for each in task.samples for failure in each.failures.items()]
+    if failures:
+        yield "Failed seeds count as unsolved, and the means and curves leave them out."
+    for sample, seed, cause in failures[:_MOST_FAILURES_SHOWN]:
+        yield f"{sample.name}, seed {seed}: {one_line(cause)}"
+
+
+def _pairs(task: Task) -> Sheet:
+    rows = [
+        [
+            ("first vs second", f"{first.name} vs {second.name}"),
+            ("difference", _number(difference)),
+            ("95% interval", _span(bounds) if bounds else "none"),
+            ("p", "none" if chance is None else f"{chance:.3f}" if chance >= 1e-3 else "<0.001"),
+        ]
+        for first, second, (difference, bounds, chance) in task.pairs
+    ]
+    pairs = math.comb(len(task.comparable), 2)
+    correction = f"; intervals and p are Bonferroni-corrected for {pairs:,} pairs" * (pairs > 1)
+    return _sheet("Differences of mean return", rows, [f"Welch's test{correction}."])
+
+
+def _estimates(title: str, found: Mapping[Sample, Mapping[str, Estimate]]) -> Sheet:
+    names = dict.fromkeys(name for each in found.values() for name in each)
+    rows = [
+        [("run", sample.name), *((name, _with_margin(each.get(name))) for name in names)]
+        for sample, each in found.items()
+        if each
+    ]
+    has_margins = any("±" in cell for row in rows for _, cell in row[1:])
+    return _sheet(title, rows, ["Means over seeds, ± half the 95% interval."] * has_margins)
+
+
+def _with_margin(value: Estimate | None) -> str:
+    if value is None or value.mean is None or not value.interval:
+        return _number(value.mean if value else None)
+    half = value.interval[1] - value.mean
+    digits = max(_digits(value.mean), -math.floor(math.log10(half)))
+    return f"{figure(value.mean, digits=digits)} ± {figure(half, digits=digits)}"
+
+
+def _agents(task: Task) -> Sheet:
+    found = {s: {one_line(k): v for k, v in s.agents.items()} for s in task.samples}
+    return _estimates("Return of each agent", found)
+
+
+def _statistics(task: Task) -> Sheet:
+    found = {s: {in_words(k): v for k, v in s.statistics.items()} for s in task.samples}
+    return _estimates("The game's statistics", found)
+
+
+def _sweeps(task: Task) -> Sheet:
+    rows, notes = [], []
+    for source, name in task.sweeps.items():
+        summary: Mapping[str, Any] = source.summary or {}
+        rows.append(
+            [
+                ("sweep", name + ("" if summary else " (unfinished)")),
+                ("trials", f"{len(source.trials):,}"),
+                ("failed", f"{Counter(source.trials.text('status'))['failed']:,}"),
+                ("lowest", _number(_lowest_cost(source))),
+                ("winner", _number(summary.get("tuning_cost"))),
+                ("held out", _number(summary.get("test_cost"))),
+                ("defaults", _number(summary.get("default_test_cost"))),
+            ]
+        )
+        if summary.get("best"):
+            notes.append(f"Winner of {name}: {written(summary['best'])}")
+        elif summary:
+            notes.append(f"All {counted(len(source.trials), 'trial')} of {name} failed.")
+    notes.append("Lowest and winner are on the tuning seeds, which flatter them.")
+    return _sheet("Costs of the sweeps", rows, notes)
+
+
+def _lowest_cost(source: Source) -> float | None:
+    costs = source.complete_costs
+    return None if np.isnan(costs).all() else float(np.nanmin(costs))
