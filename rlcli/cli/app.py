@@ -70,7 +70,7 @@ def _options(
     pass
 
 
-@app.command()
+@app.command(short_help="Train one run, many seeds or a grid.")
 def train(
     overrides: Overrides = None,
     out: Out = None,
@@ -81,7 +81,7 @@ def train(
     multirun: Multirun = False,
     debug: Debug = False,
 ) -> None:
-    """Train one run, many seeds (seeds=20), or a grid (agent.alpha=0.1,0.5)."""
+    """Train one run, many seeds (seeds=20) or a grid (agent.alpha=0.1,0.5)."""
     with _handled(debug):
         from rlcli.cli.results import show_runs
 
@@ -91,7 +91,7 @@ def train(
         _fail_without(results, "return_mean", "Every seed of a configuration failed.")
 
 
-@app.command()
+@app.command(short_help="Search for the best settings, and test the winner.")
 def sweep(
     overrides: Overrides = None,
     out: Out = None,
@@ -194,7 +194,7 @@ def report(
         _print(made.results, as_json, lambda _: show_report(made))
 
 
-@app.command("list")
+@app.command("list", short_help="Show the options and keys, with defaults and meaning.")
 def list_(
     group: Annotated[
         str | None,

@@ -1,5 +1,6 @@
 """The output of `rlcli report`."""
 
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,12 +18,12 @@ _ROOM_FOR_NAMES = 32
 def show_report(report: Report) -> None:
     out = console()
     for task, sheets in report.tables.items():
-        out.print(task.title, style="bold underline", soft_wrap=True)
+        _show_text(out, task.title, "bold underline")
         for sheet in sheets:
             _show_sheet(out, sheet)
         out.print()
     for note in report.notes:
-        out.print(note, style="yellow", soft_wrap=True)
+        _show_text(out, note, "yellow")
     page = report.page
     shown = page.relative_to(Path.cwd()) if page.is_relative_to(Path.cwd()) else page
     out.print(f"Report: {printable(shown)}", soft_wrap=True)
@@ -42,7 +43,13 @@ def _show_sheet(out: Console, sheet: Sheet) -> None:
             out.print()
         out.print(rows)
     for note in sheet.notes:
-        out.print(note, style="dim")
+        _show_text(out, note, "dim")
+
+
+def _show_text(out: Console, text: str, style: str) -> None:
+    """Rich's own wrapping would leave a space at the end of each line, and cut a long path."""
+    lines = textwrap.fill(text, out.width, break_long_words=False, break_on_hyphens=False)
+    out.print(lines, style=style, soft_wrap=True)
 
 
 def _parts(sheet: Sheet, width: int) -> Iterator[list[int]]:

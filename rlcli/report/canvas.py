@@ -44,6 +44,8 @@ _STYLE: dict[str, Any] = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.wspace": 0.05,
+    "figure.constrained_layout.hspace": 0.05,
     "axes.facecolor": "none",
     "grid.color": GRID,
     "grid.linewidth": 0.6,
@@ -97,6 +99,7 @@ def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
     labels = [wrapped(name, 90) for name in entries]
     widths = [min(len(label), 90) + 9 for label in labels]
     across = len(labels) if sum(widths) <= 115 else max(1, 115 // max(widths))
+    across = math.ceil(len(labels) / math.ceil(len(labels) / across))  # rows of equal length
     lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / across)
     figure.set_figheight(figure.get_figheight() + 0.19 * lines + 0.1)
     legend = figure.legend(
@@ -129,6 +132,13 @@ def draw_curve(axes: Axes, points: Sequence[Point], **style: Any) -> Artist:
     axes.set_xlabel("environment steps")
     count_ticks(axes.xaxis)
     return line
+
+
+def name_rows(axes: Axes, names: Sequence[str]) -> None:
+    """Rows 0, 1, 2 and so on, from the top."""
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.grid(visible=False, axis="y")
 
 
 def count_ticks(axis: Axis) -> None:

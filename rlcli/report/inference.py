@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from scipy import stats
+from scipy import special  # scipy.stats would take a second to import
 
 from rlcli.runner.summary import interval
 
@@ -43,15 +43,21 @@ def estimate(values: Iterable[float | None]) -> Estimate:
 
 def interquartile_mean(values: Sequence[float]) -> float | None:
     """The mean of the middle half (Agarwal et al. 2021)."""
-    return float(stats.trim_mean(values, 0.25)) if values else None
+    quarter = len(values) // 4
+    return statistics.fmean(sorted(values)[quarter : len(values) - quarter]) if values else None
 
 
 def rate_interval(successes: int, count: int) -> Bounds | None:
     """Wilson's 95% interval, which keeps its width when every seed agrees."""
     if count < 2:
         return None
-    low, high = stats.binomtest(successes, count).proportion_ci(method="wilson")
-    return float(low), float(high)
+    square = float(special.ndtri(0.975)) ** 2
+
+    def least(hits: int) -> float:
+        half = math.sqrt(square * (hits * (count - hits) / count + square / 4))
+        return (hits + square / 2 - half) / (count + square) if hits else 0.0
+
+    return least(successes), 1 - least(count - successes)
 
 
 def contrast(first: Sequence[float], second: Sequence[float], comparisons: int) -> Contrast:
@@ -67,8 +73,8 @@ def contrast(first: Sequence[float], second: Sequence[float], comparisons: int) 
     shares = [(statistics.variance(each) / len(each), len(each) - 1) for each in (first, second)]
     variance = sum(share for share, _ in shares)
     freedom = 1 / sum((share / variance) ** 2 / degrees for share, degrees in shares)
-    half = float(stats.t.isf(0.025 / comparisons, freedom)) * math.sqrt(variance)
-    chance = 2 * float(stats.t.sf(abs(difference) / math.sqrt(variance), freedom))
+    half = -float(special.stdtrit(freedom, 0.025 / comparisons)) * math.sqrt(variance)
+    chance = 2 * float(special.stdtr(freedom, -abs(difference) / math.sqrt(variance)))
     bounds = difference - half, difference + half
     return Contrast(difference, bounds, min(1.0, chance * comparisons))
 

@@ -57,11 +57,11 @@ def run_names(sources: Sequence[Source], labels: Sequence[Label], several: bool)
     for source, label in zip(sources, labels, strict=True):
         own = source.name if not label or (several and source.is_named) else ""
         names.append(": ".join(filter(None, (own, written(label)))))
-    for detail in (lambda source: source.folder.name, lambda source: source.folder):
+    for details in ([each.folder.name for each in sources], [str(each.folder) for each in sources]):
         counts = Counter(names)
         names = [
-            f"{name} ({one_line(detail(source))})" if counts[name] > 1 else name
-            for name, source in zip(names, sources, strict=True)
+            f"{name} ({one_line(detail)})" if counts[name] > 1 else name
+            for name, detail in zip(names, details, strict=True)
         ]
     return names
 

@@ -1,6 +1,7 @@
 """A task's learning curves, and the final return of each seed."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -12,7 +13,7 @@ from rlcli.report.samples import GREEDY, TRAINING
 from rlcli.report.tasks import Task
 
 _MOST_AGENTS = 6
-_OPTIMUM = {"color": canvas.INK, "linestyle": ":", "linewidth": 1.1}
+_OPTIMUM: dict[str, Any] = {"color": canvas.INK, "linestyle": ":", "linewidth": 1.1}
 
 
 def learning_charts(task: Task) -> Iterator[Chart]:
@@ -36,7 +37,7 @@ def _curves(task: Task) -> Iterator[Chart]:
     if not curves:
         return
 
-    figure, panels = canvas.panels(task.title, len(curves), across=2, height=2.5)
+    figure, panels = canvas.panels(f"Learning on {task.title}", len(curves), across=2, height=2.5)
     legend: dict[str, Artist] = {}
     rows = []
     for axes, (column, lines) in zip(panels, curves.items(), strict=True):
@@ -65,7 +66,8 @@ def _final_returns(task: Task) -> Iterator[Chart]:
         return
     names = [canvas.wrapped(sample.name, 40) for sample in shown.values()]
     lines = max(2, *(name.count("\n") + 1 for name in names))
-    figure, (axes,) = canvas.panels(task.title, 1, across=1, height=0.6 + 0.2 * lines * len(shown))
+    height = 0.6 + 0.2 * lines * len(shown)
+    figure, (axes,) = canvas.panels(f"Final returns on {task.title}", 1, across=1, height=height)
     legend: dict[str, Artist] = {}
     for place, (number, sample) in enumerate(shown.items()):
         count = len(sample.scores)
@@ -85,9 +87,8 @@ def _final_returns(task: Task) -> Iterator[Chart]:
         (legend["mean and 95% interval"],) = axes.plot(means, place, "D-", color=canvas.INK, ms=4)
     if task.optimal is not None:
         legend["exact optimum"] = axes.axvline(task.optimal, **_OPTIMUM)
-    axes.set_yticks(range(len(shown)), names)
-    axes.set(xlabel="final greedy return", ylim=(len(shown) - 0.5, -0.5))
-    axes.grid(visible=False, axis="y")
+    canvas.name_rows(axes, names)
+    axes.set_xlabel("final greedy return")
     canvas.add_legend(figure, legend)
     rows = [
         (sample.name, seed, value)
@@ -95,7 +96,8 @@ def _final_returns(task: Task) -> Iterator[Chart]:
         for seed, value in zip(sample.seeds, sample.returns, strict=True)
     ]
     caption = (
-        "Final return: a dot for each seed. Where the dots fall into separate groups, trust the "
-        f"solve rate's interval more than the mean's.{_selection(task)}"
+        "Final return: a dot for each seed. Evaluation noise can put one above the optimum. Where "
+        "the dots fall into separate groups, trust the solve "
+        f"rate's interval more than the mean's.{_selection(task)}"
     )
     yield Chart("returns", caption, figure, ("run", "seed", "return"), rows)

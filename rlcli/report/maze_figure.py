@@ -18,6 +18,7 @@ from rlcli.report.canvas import Chart
 
 NO_MOVE = -1
 _GROUND = {WALL: "#aeb4bc", GOAL: "#ffffff", TRAP: "#d55e00"}
+_UNREACHED = "#dde0e4"
 _RIGHTWARD, _DOWNWARD = np.array([0, 1, 0, -1]), np.array([-1, 0, 1, 0])
 _WIDEST_WITH_NUMBERS, _WIDEST_WITH_ARROWS = 13, 45
 
@@ -36,8 +37,10 @@ def maze_chart(title: str, layout: Sequence[str], maps: Sequence[ValueMap]) -> C
     symbols = np.array([list(row) for row in layout])
     height, width = symbols.shape
     side = canvas.WIDTH / 2 - 0.8
-    row_height = min(max(side * height / width, 1.0), 1.5 * side) + 0.75
-    figure, panels = canvas.panels(title, len(maps), across=2, height=row_height)
+    row_height = min(max(side * height / width, 1.0), 1.5 * side) + 0.38
+    figure, panels = canvas.panels(
+        f"Values and best moves on {title}", len(maps), across=2, height=row_height
+    )
     # The exact values set the scale, so that one wild estimate cannot flatten every panel.
     exact = np.concatenate([each.values for each in maps if each.is_exact])
     colours = ScalarMappable(Normalize(exact.min(), exact.max() + 1e-9), colormaps["viridis"])
@@ -61,7 +64,7 @@ def maze_chart(title: str, layout: Sequence[str], maps: Sequence[ValueMap]) -> C
 
 def _draw(axes: Axes, symbols: Array, chart: ValueMap, colours: ScalarMappable) -> None:
     down, across = np.divmod(chart.cells.astype(int), symbols.shape[1])
-    picture = np.full((*symbols.shape, 4), to_rgba(_GROUND[WALL], 0.4))
+    picture = np.full((*symbols.shape, 4), to_rgba(_UNREACHED))
     for symbol, colour in _GROUND.items():
         picture[symbols == symbol] = to_rgba(colour)
     picture[down, across] = colours.to_rgba(chart.values)
@@ -85,7 +88,9 @@ def _draw(axes: Axes, symbols: Array, chart: ValueMap, colours: ScalarMappable) 
         length * _RIGHTWARD[chart.moves[moving]],
         length * _DOWNWARD[chart.moves[moving]],
         color=inks[down, across][moving].tolist() or None,
-        **dict.fromkeys(("angles", "scale_units", "units"), "xy"),
+        angles="xy",
+        scale_units="xy",
+        units="xy",
         scale=1,
         pivot="middle",
         width=0.14 * length,

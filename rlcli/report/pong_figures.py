@@ -73,7 +73,9 @@ def _finish(axes: Axes, statistic: str, means: Sequence[float]) -> None:
 
 
 def _through_training(name: str, series: Series) -> Iterator[Chart]:
-    figure, panels = canvas.panels(f"Pong: {name}", len(STATISTICS), across=3, height=2.5)
+    figure, panels = canvas.panels(
+        f"Pong through training: {name}", len(STATISTICS), across=3, height=2.5
+    )
     legend: dict[str, Artist] = {}
     rows = []
     for axes, statistic in zip(panels, STATISTICS, strict=True):
@@ -81,7 +83,8 @@ def _through_training(name: str, series: Series) -> Iterator[Chart]:
         for number, (rho, sample) in enumerate(series.items()):
             if points := sample.curve(statistic):
                 style = canvas.line_style(number) | {"color": _COOPERATIVE_TO_RIVAL((rho + 1) / 2)}
-                legend[f"{_LETTER} = {rho:g}"] = canvas.draw_curve(axes, points, **style)
+                label = f"{_LETTER} = {rho:g}".replace("-", "−")
+                legend[label] = canvas.draw_curve(axes, points, **style)
             means += [value.mean for _, value in points if value.mean is not None]
             rows += [(name, rho, statistic, at, *canvas.estimate_cells(v)) for at, v in points]
         _finish(axes, statistic, means)

@@ -19,8 +19,20 @@ from rlcli.runner.watcher import Watcher
 
 MOST_TASKS_DRAWN = 12
 _MOST_NAMES_IN_TITLE = 4
-_PLAIN_FIELDS = ("task", "name", "finished", "return_mean", "return_iqm", "optimal_return")
-_PLAIN_FIELDS += ("random_return", "regret", "solved_at", "solve_rate", "steps_to_solve", "failed")
+_PLAIN_FIELDS = (
+    "task",
+    "name",
+    "finished",
+    "return_mean",
+    "return_iqm",
+    "optimal_return",
+    "random_return",
+    "regret",
+    "solved_at",
+    "solve_rate",
+    "steps_to_solve",
+    "failed",
+)
 
 
 def publish(

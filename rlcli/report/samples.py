@@ -66,9 +66,13 @@ class Sample:
         if not lines:
             return []
         grid = np.unique(np.concatenate([steps for steps, _ in lines]))
+        # A mean of the few seeds that have begun, or that are ahead, would look like a spike.
+        first = max(steps[0] for steps, _ in lines)
+        last = grid[-1] if self.finished else np.median([steps[-1] for steps, _ in lines])
+        grid = grid[(grid >= first) & (grid <= max(first, last))]
         grid = grid[np.linspace(0, len(grid) - 1, min(len(grid), MOST_POINTS)).round().astype(int)]
         beyond = None if self.finished else np.nan
-        table = np.array([np.interp(grid, *line, left=np.nan, right=beyond) for line in lines])
+        table = np.array([np.interp(grid, *line, right=beyond) for line in lines])
         return [
             Point(int(step), estimate(values))
             for step, values in zip(grid, table.T.tolist(), strict=True)
@@ -112,7 +116,7 @@ def _samples(source: Source, name: str, label: Label) -> Iterator[Sample]:
         yield _finished(source, name, label, summary) if summary else _so_far(source, name, label)
     elif summary and summary["test"]:
         tuned, untuned = summary["test"], summary["default_test"]
-        yield _finished(source, f"{name} (tuned)", label, tuned)
+        yield _finished(source, f"{name} (winner)", label, tuned)
         yield _finished(source, f"{name} (defaults)", label, untuned, is_saved=False)
 
 

@@ -67,6 +67,12 @@ def _span(bounds: Bounds) -> str:
     return f"{figure(low, digits=digits)} to {figure(high, digits=digits)}"
 
 
+def _percent(share: float) -> str:
+    """With digits enough that only none is 0% and only all is 100%."""
+    margin = min(share, 1 - share)
+    return f"{share:.{max(0, -2 - math.floor(math.log10(margin))) if margin else 0}%}"
+
+
 def _interval(value: Estimate) -> str:
     if value.interval:
         return _span(value.interval)
@@ -76,8 +82,8 @@ def _interval(value: Estimate) -> str:
 def _returns(task: Task) -> Sheet:
     rows = []
     for sample in task.samples:
-        solved, _, bounds, steps = task.solving(sample)
-        rate_span = " to ".join(f"{end:.0%}" for end in bounds) if bounds else NOTHING
+        rate, bounds, steps = task.solving(sample)
+        span = f" ({_percent(bounds[0])} to {_percent(bounds[1])})" if bounds else ""
         rows.append(
             [
                 ("run", sample.name + ("" if sample.finished else " (unfinished)")),
@@ -86,9 +92,8 @@ def _returns(task: Task) -> Sheet:
                 ("95% interval", _interval(sample.mean)),
                 ("IQM", _number(interquartile_mean(sample.scores))),
                 ("regret", _number(task.regret(sample))),
-                ("solved", NOTHING if solved is None else f"{solved}/{len(sample.seeds)}"),
-                ("solve rate (95%)", rate_span),
-                ("steps to solve", figure(steps, "never" if solved == 0 else NOTHING, 0)),
+                ("solve rate (95% interval)", NOTHING if rate is None else _percent(rate) + span),
+                ("steps to solve", figure(steps, "never" if rate == 0 else NOTHING, 0)),
                 ("failed", f"{len(sample.failures):,}" if sample.finished else NOTHING),
             ]
         )
@@ -174,17 +179,17 @@ def _sweeps(task: Task) -> Sheet:
                 ("sweep", name + ("" if summary else " (unfinished)")),
                 ("trials", f"{len(source.trials):,}"),
                 ("failed", f"{Counter(source.trials.text('status'))['failed']:,}"),
-                ("lowest", _number(_lowest_cost(source))),
-                ("winner", _number(summary.get("tuning_cost"))),
-                ("held out", _number(summary.get("test_cost"))),
-                ("defaults", _number(summary.get("default_test_cost"))),
+                ("lowest in tuning", _number(_lowest_cost(source))),
+                ("winner in tuning", _number(summary.get("tuning_cost"))),
+                ("winner held out", _number(summary.get("test_cost"))),
+                ("defaults held out", _number(summary.get("default_test_cost"))),
             ]
         )
         if summary.get("best"):
             notes.append(f"Winner of {name}: {written(summary['best'])}")
         elif summary:
             notes.append(f"All {counted(len(source.trials), 'trial')} of {name} failed.")
-    notes.append("Lowest and winner are on the tuning seeds, which flatter them.")
+    notes.append("Costs on the tuning seeds are flattered by luck.")
     return _sheet("Costs of the sweeps", rows, notes)
 
 

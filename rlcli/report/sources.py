@@ -61,7 +61,10 @@ class Source:
 
 def read_sources(paths: Sequence[str | Path]) -> list[Source]:
     """Each run once. Earlier reports are passed over, so that `outputs/*` can be named."""
-    given = [Path(os.path.normpath(Path(path).expanduser().absolute())) for path in paths]
+    try:
+        given = [Path(os.path.normpath(Path(path).expanduser().absolute())) for path in paths]
+    except RuntimeError:
+        raise InputError("A folder starts with ~ and the name of no user.") from None
     folders = [folder for folder in given if not _is_report(folder)]
     if not folders:
         cause = f"{given[0]} is a report, not a run folder. " if given else ""

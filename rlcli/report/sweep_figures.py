@@ -12,11 +12,17 @@ from rlcli.kernels import Array
 from rlcli.report import canvas
 from rlcli.report.canvas import COLOURS, Chart
 from rlcli.report.formats import one_line
+from rlcli.report.inference import Estimate, estimate
 from rlcli.report.sources import Source
 from rlcli.report.tasks import MOST_SIDE_BY_SIDE, Task
 
 _MOST_CHOICES_NAMED = 12
 _WINDOWS = 20
+_STAGES = {
+    "winner, tuning seeds": "o",
+    "winner, held-out seeds": "D",
+    "defaults, held-out seeds": "s",
+}
 
 
 def sweep_charts(task: Task) -> Iterator[Chart]:
@@ -30,12 +36,12 @@ def sweep_charts(task: Task) -> Iterator[Chart]:
         yield _best_cost(task.title, alike)
         yield from _held_out(task.title, alike)
     for source, name in sweeps.items():
-        yield _parameters(f"{name} on {task.title}", source)
-        yield from _annealer(f"{name} on {task.title}", source)
+        yield _parameters(f"Trials of {name} on {task.title}", source)
+        yield from _annealer(f"Annealing of {name} on {task.title}", source)
 
 
 def _cost_label(source: Source) -> str:
-    return f"cost ({one_line(source.settings.get('objective'))})"
+    return f"cost (objective={one_line(source.settings.get('objective'))})"
 
 
 def _dots(axes: Axes, across: Array, up: Array, colour: str, strength: float = 0.6) -> Artist:
@@ -52,7 +58,7 @@ def _dots(axes: Axes, across: Array, up: Array, colour: str, strength: float = 0
 
 
 def _best_cost(title: str, sweeps: Mapping[Source, str]) -> Chart:
-    figure, (axes,) = canvas.panels(title, 1, across=1, height=2.6)
+    figure, (axes,) = canvas.panels(f"Lowest cost so far on {title}", 1, across=1, height=2.6)
     legend: dict[str, Artist] = {}
     rows: list[tuple[Any, ...]] = []
     for number, (source, name) in enumerate(sweeps.items()):
@@ -68,39 +74,60 @@ def _best_cost(title: str, sweeps: Mapping[Source, str]) -> Chart:
     return Chart("best_cost", caption, figure, ("sweep", "trial", "cost", "best_cost"), rows)
 
 
+def _stages(source: Source) -> list[tuple[float | None, Estimate]]:
+    """The cost and the return of each of `_STAGES`."""
+    summary = source.summary or {}
+    tuning = Estimate(
+        len(summary["tuning_seeds"]),
+        next(iter(source.trials.numbers("return_mean")[_is_winner(source)].tolist()), None),
+        None,
+    )
+    return [
+        (summary["tuning_cost"], tuning),
+        (summary["test_cost"], estimate(summary["test"]["returns"])),
+        (summary["default_test_cost"], estimate(summary["default_test"]["returns"])),
+    ]
+
+
+def _is_winner(source: Source) -> Array:
+    return np.asarray(source.trials.numbers("trial") == (source.summary or {}).get("best_trial"))
+
+
 def _held_out(title: str, sweeps: Mapping[Source, str]) -> Iterator[Chart]:
-    marks = {
-        "tuning_cost": ("winner, tuning seeds", "o"),
-        "test_cost": ("winner, held-out seeds", "D"),
-        "default_test_cost": ("defaults, held-out seeds", "s"),
-    }
-    ended = {name: s.summary for s, name in sweeps.items() if s.summary}
+    ended = {name: _stages(s) for s, name in sweeps.items() if s.summary and s.summary["test"]}
     if not ended:
         return
-    costs = np.array([[summary.get(field) for field in marks] for summary in ended.values()], float)
-    figure, (axes,) = canvas.panels(title, 1, across=1, height=0.7 + 0.5 * len(ended))
-    places, legend = np.arange(len(ended)), {}
-    for number, (label, marker) in enumerate(marks.values()):
-        heights = places + 0.22 * (number - 1)
-        (legend[label],) = axes.plot(costs[:, number], heights, marker, color=COLOURS[number])
-    axes.set_yticks(places, [canvas.wrapped(name, 40) for name in ended])
-    axes.set(xlabel=f"{_cost_label(next(iter(sweeps)))}, lower is better")
-    axes.set_ylim(len(ended) - 0.5, -0.5)
-    axes.grid(visible=False, axis="y")
+    title = f"Tuning and held-out scores on {title}"
+    figure, (left, right) = canvas.panels(title, 2, across=2, height=0.8 + 0.55 * len(ended))
+    legend: dict[str, Artist] = {}
+    rows = []
+    for number, (stage, marker) in enumerate(_STAGES.items()):
+        costs, returns = zip(*(stages[number] for stages in ended.values()), strict=True)
+        heights, colour = np.arange(len(ended)) + 0.24 * (number - 1), COLOURS[number]
+        (legend[stage],) = left.plot(np.array(costs, float), heights, marker, color=colour, ms=5)
+        means, lows, highs = canvas.spread_of(returns)
+        right.hlines(heights, lows, highs, color=colour)
+        right.plot(means, heights, marker, color=colour, ms=5)
+        for name, cost, value in zip(ended, costs, returns, strict=True):
+            rows.append((name, stage, cost, *canvas.estimate_cells(value)))
+    canvas.name_rows(left, [canvas.wrapped(name, 30) for name in ended])
+    canvas.name_rows(right, [""] * len(ended))
+    left.set(title="Cost: lower is better", xlabel=_cost_label(next(iter(sweeps))))
+    right.set(title="Return: higher is better", xlabel="final greedy return")
     canvas.add_legend(figure, legend)
     caption = (
-        "The winner's cost on the seeds that chose it, and on seeds that the search never saw, "
-        "beside the untuned defaults. The held-out figure is the one to report."
+        "The winner on the seeds that chose it, and on seeds that the search never saw, beside the "
+        "untuned defaults. The held-out figures, with 95% intervals, are the ones to report."
     )
-    rows = [(name, *row) for name, row in zip(ended, costs.tolist(), strict=True)]
-    yield Chart("held_out", caption, figure, ("sweep", *marks), rows)
+    columns = ("sweep", "stage", "cost", *canvas.ESTIMATE_COLUMNS)
+    yield Chart("held_out", caption, figure, columns, rows)
 
 
 def _parameters(title: str, source: Source) -> Chart:
     keys, trials, costs = list(source.space), source.trials, source.complete_costs
-    across = 2 if len(keys) <= 4 else 3
+    across = 2 if len(keys) == 4 else 3
     figure, panels = canvas.panels(title, len(keys), across, height=2.0)
-    won = trials.numbers("trial") == (source.summary or {}).get("best_trial")
+    won = _is_winner(source)
     legend: dict[str, Artist] = {}
     columns = []
     for number, (axes, key) in enumerate(zip(panels, keys, strict=True)):

@@ -33,7 +33,6 @@ class Standard(NamedTuple):
 
 
 class Solving(NamedTuple):
-    solved: int | None = None
     rate: float | None = None
     interval: Bounds | None = None
     median_steps: float | None = None
@@ -90,7 +89,7 @@ class Task:
         solved = sum(score >= target for score in sample.scores)
         steps = sample.steps_to_reach(target)
         median = statistics.median(steps) if steps else None
-        return Solving(solved, solved / count, rate_interval(solved, count), median)
+        return Solving(solved / count, rate_interval(solved, count), median)
 
     @cached_property
     def comparable(self) -> list[Sample]:
