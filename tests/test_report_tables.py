@@ -51,7 +51,7 @@ def test_one_seed_and_no_spread_are_put_in_words():
     write_run("alike", [1.0] * 5)
     (one, alike), notes = first_sheet(*tasks("one", "alike"))
     assert (one["95% interval"], alike["95% interval"]) == ("none (one seed)", "none (no spread)")
-    assert alike["solve rate (95% interval)"] == "100% (57% to 100%)"
+    assert alike["solved (95% CI)"] == "100% (57% to 100%)"
     assert "One seed gives no interval" in notes
     assert "not certainty" in notes
 
@@ -60,7 +60,7 @@ def test_rounding_never_hides_a_spread_or_an_unsolved_seed():
     write_run("run", [1.0] * 999 + [0.98])
     (row,), _ = first_sheet(*tasks("run"))
     assert row["95% interval"] == "0.999941 to 1.000019"
-    assert row["solve rate (95% interval)"] == "99.9% (99.4% to 99.98%)"
+    assert row["solved (95% CI)"] == "99.9% (99.4% to 99.98%)"
 
 
 def test_without_an_optimum_only_a_target_gives_a_solve_rate():

@@ -183,7 +183,7 @@ def report(
     trust: Trust = False,
     debug: Debug = False,
 ) -> None:
-    """Compare runs: tables, figures and one HTML page."""
+    """Compare runs in tables, figures and one HTML page."""
     with _handled(debug):
         from rlcli.cli.comparison import show_report
         from rlcli.cli.progress import progress_display

@@ -32,8 +32,13 @@ def show_report(report: Report) -> None:
 def _show_sheet(out: Console, sheet: Sheet) -> None:
     out.print()
     out.print(sheet.title, style="bold")
-    for part, columns in enumerate(_parts(sheet, out.width)):
-        rows = table(*(sheet.headers[column] for column in columns), numbers_from=1)
+    headers = sheet.stacked_headers()
+    widths = [
+        max(map(cell_len, (*lines, *cells)))
+        for lines, *cells in zip(headers, *sheet.rows, strict=True)
+    ]
+    for part, columns in enumerate(_parts(widths, out.width)):
+        rows = table(*("\n".join(headers[column]) for column in columns), numbers_from=1)
         rows.padding = (0, 0, 0, _GAP - 1)
         for column in rows.columns[1:]:
             column.no_wrap = True
@@ -52,9 +57,8 @@ def _show_text(out: Console, text: str, style: str) -> None:
     out.print(lines, style=style, soft_wrap=True)
 
 
-def _parts(sheet: Sheet, width: int) -> Iterator[list[int]]:
+def _parts(widths: list[int], width: int) -> Iterator[list[int]]:
     """The columns in as many tables as the width needs, each led by the names."""
-    widths = [max(map(cell_len, cells)) for cells in zip(sheet.headers, *sheet.rows, strict=True)]
     room = width - min(widths[0], _ROOM_FOR_NAMES)
     part: list[int] = []
     for column in range(1, len(widths)):

@@ -23,7 +23,7 @@ from rlcli.report.inference import Estimate
 from rlcli.report.samples import Point
 
 INK, FAINT, GRID = "#1f2328", "#6e7781", "#e3e6ea"
-"""The page swaps these three for its dark theme."""
+"""The page swaps these three, and the first colour, for its dark theme."""
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c", "#b8a800")
 """Okabe and Ito's, with their black and yellow changed to show on both white and black."""
 DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2, 1)))
@@ -96,17 +96,19 @@ def wrapped(text: str, width: int) -> str:
 
 def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
     """Below the panels, where it hides nothing, in a figure made taller for it."""
-    labels = [wrapped(name, 90) for name in entries]
-    widths = [min(len(label), 90) + 9 for label in labels]
-    across = len(labels) if sum(widths) <= 115 else max(1, 115 // max(widths))
-    across = math.ceil(len(labels) / math.ceil(len(labels) / across))  # rows of equal length
-    lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / across)
-    figure.set_figheight(figure.get_figheight() + 0.19 * lines + 0.1)
-    legend = figure.legend(
-        list(entries.values()), ["-"] * len(labels), loc="outside lower center", ncols=across
-    )
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)  # given to `legend`, a name that starts with _ could be dropped
+    labels, across = [wrapped(name, 90) for name in entries], len(entries)
+    while True:
+        legend = figure.legend(
+            list(entries.values()), ["-"] * len(labels), loc="outside lower center", ncols=across
+        )
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set_text(label)  # given to `legend`, a name that starts with _ could be dropped
+        box = legend.get_window_extent()
+        if box.width / figure.dpi <= WIDTH or across == 1:
+            break
+        legend.remove()
+        across = math.ceil(len(labels) / math.ceil(len(labels) / (across - 1)))  # even rows
+    figure.set_figheight(figure.get_figheight() + box.height / figure.dpi + 0.05)
 
 
 def line_style(number: int) -> dict[str, Any]:
@@ -132,6 +134,17 @@ def draw_curve(axes: Axes, points: Sequence[Point], **style: Any) -> Artist:
     axes.set_xlabel("environment steps")
     count_ticks(axes.xaxis)
     return line
+
+
+def frame_lines(alike: Sequence[Axes]) -> None:
+    """Give panels one scale, on which a band as wide as two seeds give cannot flatten the lines."""
+    heights = np.concatenate([np.ravel(line.get_ydata()) for axes in alike for line in axes.lines])
+    limits = [limit for axes in alike for limit in axes.get_ylim()]
+    margin = 0.3 * np.ptp(heights) or np.inf
+    for axes in alike:
+        axes.set_ylim(
+            max(min(limits), heights.min() - margin), min(max(limits), heights.max() + margin)
+        )
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:

@@ -62,13 +62,23 @@ def latex(tables: Mapping[str, Sequence[Sheet]]) -> str:
 def _latex_table(title: str, sheet: Sheet) -> Iterator[str]:
     caption = _latex_text(" ".join([f"{sheet.title} on {title}.", *sheet.notes]))
     yield from (r"\begin{table}[htbp]", r"\centering", rf"\caption{{{caption}}}", r"\smallskip")
+    yield r"\setlength{\tabcolsep}{4pt}"
     yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
     yield rf"\begin{{tabular}}{{l{'r' * (len(sheet.headers) - 1)}}}"
-    yield from (r"\toprule", " & ".join(map(_latex_text, sheet.headers)) + r" \\", r"\midrule")
+    yield from (
+        r"\toprule",
+        " & ".join(map(_latex_header, sheet.stacked_headers())) + r" \\",
+        r"\midrule",
+    )
     for name, *cells in sheet.rows:
         numbers = (re.sub(r"(?<!\w)-(?=\d)", "$-$", _latex_text(cell)) for cell in cells)
         yield " & ".join([_latex_text(name), *numbers]) + r" \\"
     yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table}")
+
+
+def _latex_header(lines: Sequence[str]) -> str:
+    text = r" \\ ".join(map(_latex_text, lines))
+    return rf"\shortstack[r]{{{text}}}" if len(lines) > 1 else text
 
 
 def _latex_text(text: str) -> str:

@@ -9,7 +9,15 @@ from rlcli.report.formats import one_line, setting
 from rlcli.report.sources import Source
 
 _INCIDENTAL = ("seed", "seeds", "workers", "device")
-_ALWAYS_IN_TITLE = ("env", "env.id", "env.layout", "env.slip", "env.rho", "eval.opponent")
+_ALWAYS_IN_TITLE = (
+    "env",
+    "env.id",
+    "env.layout",
+    "env.size",
+    "env.slip",
+    "env.rho",
+    "eval.opponent",
+)
 
 Label = dict[str, Any]
 
@@ -41,7 +49,8 @@ def _scope(source: Source, key: str) -> tuple[str, Any]:
 
 def shown(value: Any) -> str:
     """A maze from a file is in the config whole, and is shown by its size and a checksum."""
-    if isinstance(value, str) and len(rows := value.splitlines()) > 1:
+    if isinstance(value, str) and "\n" in value:
+        rows = value.splitlines()
         checksum = zlib.crc32(value.encode(errors="replace")) & 0xFFFFFF
         return f"{len(rows)}x{len(rows[0])}-{checksum:06x}"
     return one_line(setting(value))
@@ -70,7 +79,10 @@ def task_titles(sources: Sequence[Source]) -> list[str]:
     """For one source of each task."""
     tasks = [source.task for source in sources]
     titles = [
-        written({key: task[key] for key in _ALWAYS_IN_TITLE if task.get(key)} | label)
+        written(
+            {key: task[key] for key in _ALWAYS_IN_TITLE if task.get(key)}
+            | {key: value for key, value in label.items() if value is not None}
+        )
         for task, label in zip(tasks, differences(sources, tasks), strict=True)
     ]
     counts = Counter(titles)

@@ -46,12 +46,12 @@ def _curves(task: Task) -> Iterator[Chart]:
                 legend[sample.name] = canvas.draw_curve(axes, points, **canvas.line_style(number))
             rows += [(sample.name, column, at, *canvas.estimate_cells(v)) for at, v in points]
         axes.set(title=titles[column], ylabel="return")
-        if column in (GREEDY, TRAINING) and axes is not panels[0]:
-            axes.sharey(panels[0])
+        axes.set_xlim(left=0)
         if task.optimal is not None:
             legend["exact optimum"] = axes.axhline(task.optimal, **_OPTIMUM)
-    for axes in panels:
-        axes.set_xlim(left=0)
+    shared = len(curves.keys() & {GREEDY, TRAINING})
+    for alike in filter(None, (panels[:shared], *([axes] for axes in panels[shared:]))):
+        canvas.frame_lines(alike)
     canvas.add_legend(figure, legend)
     caption = (
         "Learning curves: the mean over seeds, with its 95% interval at each step. "

@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from rlcli.envs.maze import Maze
@@ -37,7 +38,7 @@ def maze_chart(title: str, layout: Sequence[str], maps: Sequence[ValueMap]) -> C
     symbols = np.array([list(row) for row in layout])
     height, width = symbols.shape
     side = canvas.WIDTH / 2 - 0.8
-    row_height = min(max(side * height / width, 1.0), 1.5 * side) + 0.38
+    row_height = min(max(side * height / width, 1.0), 1.5 * side) + 0.5
     figure, panels = canvas.panels(
         f"Values and best moves on {title}", len(maps), across=2, height=row_height
     )
@@ -56,8 +57,8 @@ def maze_chart(title: str, layout: Sequence[str], maps: Sequence[ValueMap]) -> C
     )
     caption = (
         "The value of each cell and its best move: exact, and as one seed of each run learned "
-        "them (the greatest Q). S is the start, G a goal and X a trap. A cell has no arrow where "
-        "every move has the same Q, as in one that was never visited."
+        "them (the greatest Q). The start is outlined, G is a goal and X a trap. A cell has no "
+        "arrow where every move has the same Q, as in one that was never visited."
     )
     return Chart("maze", caption, figure, ("panel", "row", "column", "value", "move"), rows)
 
@@ -73,7 +74,11 @@ def _draw(axes: Axes, symbols: Array, chart: ValueMap, colours: ScalarMappable) 
     axes.grid(visible=False)
     axes.spines[:].set_visible(True)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(6, integer=True))
+        axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+
+    for row, column in np.argwhere(symbols == START):
+        corner = column - 0.5, row - 0.5
+        axes.add_patch(Rectangle(corner, 1, 1, fill=False, edgecolor="white", linewidth=1.2))
 
     side = max(symbols.shape)
     if side > _WIDEST_WITH_ARROWS:
@@ -100,15 +105,13 @@ def _draw(axes: Axes, symbols: Array, chart: ValueMap, colours: ScalarMappable) 
         rasterized=len(chart.cells) > 300,
     )
 
-    def write(row: int, column: int, text: str, size: float, right: float, below: float) -> None:
-        where, ink = (column + right, row + below), inks[row, column]
+    def write(row: int, column: int, text: str, size: float, below: float) -> None:
+        where, ink = (column, row + below), inks[row, column]
         axes.text(*where, text, color=ink, size=size, ha="center", va="center", in_layout=False)
 
     if has_numbers:
         for row, column, value in zip(down, across, chart.values, strict=True):
             text = f"{value:z.2f}" if abs(value) < 9.995 else f"{value:.3g}"
-            write(row, column, text, 0.29 * points, 0, 0.28)
+            write(row, column, text, 0.29 * points, 0.28)
     for row, column in np.argwhere(np.isin(symbols, (GOAL, TRAP))):
-        write(row, column, symbols[row, column], 0.6 * points, 0, 0.05)
-    for row, column in np.argwhere(symbols == START):
-        write(row, column, START, 0.36 * points, -0.34, -0.28)
+        write(row, column, symbols[row, column], 0.6 * points, 0.05)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jinja2
 
-from rlcli.report.canvas import FAINT, GRID, INK, SavedChart
+from rlcli.report.canvas import COLOURS, FAINT, GRID, INK, SavedChart
 from rlcli.report.sheets import Sheet
 
 MOST_ROWS = 500
@@ -31,5 +31,5 @@ def page_text(title: str, sections: Sequence[Section], notes: Sequence[str]) -> 
         sections=sections,
         notes=notes,
         most_rows=MOST_ROWS,
-        themed={"ink": INK, "faint": FAINT, "grid": GRID},
+        themed={"ink": INK, "faint": FAINT, "grid": GRID, "blue": COLOURS[0]},
     )

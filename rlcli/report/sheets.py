@@ -1,6 +1,7 @@
 """A task's tables as text, which the terminal, the page, Markdown and LaTeX all show."""
 
 import math
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -25,6 +26,16 @@ class Sheet(NamedTuple):
     headers: list[str]
     rows: list[list[str]]
     notes: list[str]
+
+    def stacked_headers(self) -> list[list[str]]:
+        """The lines of each heading, broken to about the width of the cells below it."""
+        return [
+            textwrap.wrap(
+                header, max(len(header) // 2 + 2, *map(len, cells)), break_long_words=False
+            )
+            or [""]
+            for header, *cells in zip(self.headers, *self.rows, strict=True)
+        ]
 
 
 def sheets_of(task: Task) -> list[Sheet]:
@@ -92,7 +103,7 @@ def _returns(task: Task) -> Sheet:
                 ("95% interval", _interval(sample.mean)),
                 ("IQM", _number(interquartile_mean(sample.scores))),
                 ("regret", _number(task.regret(sample))),
-                ("solve rate (95% interval)", NOTHING if rate is None else _percent(rate) + span),
+                ("solved (95% CI)", NOTHING if rate is None else _percent(rate) + span),
                 ("steps to solve", figure(steps, "never" if rate == 0 else NOTHING, 0)),
                 ("failed", f"{len(sample.failures):,}" if sample.finished else NOTHING),
             ]
@@ -138,7 +149,10 @@ def _pairs(task: Task) -> Sheet:
     ]
     pairs = math.comb(len(task.comparable), 2)
     correction = f"; intervals and p are Bonferroni-corrected for {pairs:,} pairs" * (pairs > 1)
-    return _sheet("Differences of mean return", rows, [f"Welch's test{correction}."])
+    notes = [f"Welch's test{correction}."]
+    if any(pair.contrast.p_value and not pair.contrast.interval for pair in task.pairs):
+        notes.append("Where neither run has any spread, p is from the exact permutation test.")
+    return _sheet("Differences of mean return", rows, notes)
 
 
 def _estimates(title: str, found: Mapping[Sample, Mapping[str, Estimate]]) -> Sheet:

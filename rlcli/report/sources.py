@@ -51,11 +51,13 @@ class Source:
     @property
     def task(self) -> dict[str, Any]:
         """The settings that must agree for returns to be comparable."""
+        aside = ["env.observation"]
+        if self.settings["env"] == "maze" and self.settings.get("env.layout"):
+            aside += ["env.size", "env.layout_seed"]  # they describe a generated maze
         return {
             key: value
             for key, value in self.settings.items()
-            if key == "eval.opponent"
-            or (key.partition(".")[0] == "env" and key != "env.observation")
+            if key == "eval.opponent" or (key.partition(".")[0] == "env" and key not in aside)
         }
 
 

@@ -112,6 +112,8 @@ def _held_out(title: str, sweeps: Mapping[Source, str]) -> Iterator[Chart]:
             rows.append((name, stage, cost, *canvas.estimate_cells(value)))
     canvas.name_rows(left, [canvas.wrapped(name, 30) for name in ended])
     canvas.name_rows(right, [""] * len(ended))
+    for axes in (left, right):
+        axes.locator_params("x", nbins=4)
     left.set(title="Cost: lower is better", xlabel=_cost_label(next(iter(sweeps))))
     right.set(title="Return: higher is better", xlabel="final greedy return")
     canvas.add_legend(figure, legend)
@@ -163,7 +165,9 @@ def _place_choices(axes: Axes, cells: list[str]) -> Array:
 
 
 def _set_scale(axes: Axes, scale: str) -> None:
-    if scale == "log":
+    if scale == "linear":
+        axes.locator_params("x", nbins=4)
+    elif scale == "log":
         axes.set_xscale("log")
         canvas.log_ticks(axes.xaxis)
     elif scale == "logit":
