@@ -1,6 +1,7 @@
 """Sorts runs by task, and compares those that share one. Nothing is pooled across tasks."""
 
 import itertools
+import json
 import math
 import statistics
 from collections import defaultdict
@@ -151,7 +152,7 @@ def _listed(bounds: Bounds | None) -> list[float] | None:
 def sort_into_tasks(sources: Sequence[Source], standard: Standard) -> list[Task]:
     by_task = defaultdict(list)
     for source in sources:
-        by_task[repr(sorted(source.task.items()))].append(source)
+        by_task[json.dumps(source.task, sort_keys=True, default=str)].append(source)
     titles = task_titles([members[0] for members in by_task.values()])
     several = len({source.name for source in sources}) > 1
     tasks = []
