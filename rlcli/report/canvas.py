@@ -126,10 +126,11 @@ def estimate_cells(value: Estimate) -> tuple[Any, ...]:
     return value.size, value.mean, *(value.interval or (None, None))
 
 
-def draw_curve(axes: Axes, points: Sequence[Point], **style: Any) -> Artist:
+def draw_curve(axes: Axes, points: Sequence[Point], *, band: bool = True, **style: Any) -> Artist:
     steps = [point.step for point in points]
     means, lows, highs = spread_of([point.value for point in points])
-    axes.fill_between(steps, lows, highs, color=style["color"], alpha=0.18, linewidth=0)
+    if band:
+        axes.fill_between(steps, lows, highs, color=style["color"], alpha=0.18, linewidth=0)
     (line,) = axes.plot(steps, means, marker="o" if len(points) == 1 else "", **style)
     axes.set_xlabel("environment steps")
     count_ticks(axes.xaxis)

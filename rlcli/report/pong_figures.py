@@ -20,6 +20,8 @@ STATISTICS = (
     "serving_steps_per_point",
 )
 RHO = "env.rho"
+_FEWEST_SEEDS_FOR_BANDS = 5
+"""With fewer, each band fills its panel and hides the other lines."""
 _LETTER = "\N{GREEK SMALL LETTER RHO}"
 _COOPERATIVE_TO_RIVAL = LinearSegmentedColormap.from_list(
     "rho", ["#0b5aa5", "#56b4e9", "#999999", "#f0ad2e", "#c44200"]
@@ -84,14 +86,18 @@ def _through_training(name: str, series: Series) -> Iterator[Chart]:
             if points := sample.curve(statistic):
                 style = canvas.line_style(number) | {"color": _COOPERATIVE_TO_RIVAL((rho + 1) / 2)}
                 label = f"{_LETTER} = {rho:g}".replace("-", "−")
-                legend[label] = canvas.draw_curve(axes, points, **style)
+                band = len(sample.scores) >= _FEWEST_SEEDS_FOR_BANDS
+                legend[label] = canvas.draw_curve(axes, points, band=band, **style)
             means += [value.mean for _, value in points if value.mean is not None]
             rows += [(name, rho, statistic, at, *canvas.estimate_cells(v)) for at, v in points]
         _finish(axes, statistic, means)
         axes.set_xlim(left=0)
     if rows:
         canvas.add_legend(figure, legend)
-        caption = "Pong's statistics through training: means over seeds, with 95% intervals."
+        caption = (
+            "Pong's statistics through training: means over seeds. The 95% intervals are in the "
+            f"CSV, and are drawn where there are {_FEWEST_SEEDS_FOR_BANDS} seeds or more."
+        )
         columns = ("run", "rho", "statistic", "step", *canvas.ESTIMATE_COLUMNS)
         yield Chart("pong_training", caption, figure, columns, rows)
 
