@@ -1,0 +1,69 @@
+"""The output of `rlcli report`."""
+
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.cells import cell_len
+from rich.console import Console
+
+from rlcli.cli.terminal import console, printable, table
+from rlcli.jobs.report import Report
+from rlcli.report.sheets import Sheet
+
+_GAP = 2
+_ROOM_FOR_NAMES = 32
+
+
+def show_report(report: Report) -> None:
+    out = console()
+    for task, sheets in report.tables.items():
+        _show_text(out, task.title, "bold underline")
+        for sheet in sheets:
+            _show_sheet(out, sheet)
+        out.print()
+    for note in report.notes:
+        _show_text(out, note, "yellow")
+    page = report.page
+    shown = page.relative_to(Path.cwd()) if page.is_relative_to(Path.cwd()) else page
+    out.print(f"Report: {printable(shown)}", soft_wrap=True)
+
+
+def _show_sheet(out: Console, sheet: Sheet) -> None:
+    out.print()
+    out.print(sheet.title, style="bold")
+    headers = sheet.stacked_headers()
+    widths = [
+        max(map(cell_len, (*lines, *cells)))
+        for lines, *cells in zip(headers, *sheet.rows, strict=True)
+    ]
+    for part, columns in enumerate(_parts(widths, out.width)):
+        rows = table(*("\n".join(headers[column]) for column in columns), numbers_from=1)
+        rows.padding = (0, 0, 0, _GAP - 1)
+        for column in rows.columns[1:]:
+            column.no_wrap = True
+        for row in sheet.rows:
+            rows.add_row(*(row[column] for column in columns))
+        if part:
+            out.print()
+        out.print(rows)
+    for note in sheet.notes:
+        _show_text(out, note, "dim")
+
+
+def _show_text(out: Console, text: str, style: str) -> None:
+    """Rich's own wrapping would leave a space at the end of each line, and cut a long path."""
+    lines = textwrap.fill(text, out.width, break_long_words=False, break_on_hyphens=False)
+    out.print(lines, style=style, soft_wrap=True)
+
+
+def _parts(widths: list[int], width: int) -> Iterator[list[int]]:
+    """The columns in as many tables as the width needs, each led by the names."""
+    room = width - min(widths[0], _ROOM_FOR_NAMES)
+    part: list[int] = []
+    for column in range(1, len(widths)):
+        if part and sum(widths[each] + _GAP for each in (*part, column)) > room:
+            yield [0, *part]
+            part = []
+        part.append(column)
+    yield [0, *part]
