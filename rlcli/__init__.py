@@ -11,6 +11,7 @@ import gymnasium
 from rlcli.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from rlcli.jobs.environments import parallel_env
     from rlcli.jobs.evaluate import evaluate
     from rlcli.jobs.load import load
     from rlcli.jobs.report import compare
@@ -18,7 +19,17 @@ if TYPE_CHECKING:
     from rlcli.jobs.sweep import sweep
     from rlcli.jobs.train import train
 
-__all__ = ["InputError", "RunError", "compare", "evaluate", "load", "solve", "sweep", "train"]
+__all__ = [
+    "InputError",
+    "RunError",
+    "compare",
+    "evaluate",
+    "load",
+    "parallel_env",
+    "solve",
+    "sweep",
+    "train",
+]
 
 for _game in ("maze", "blob"):
     gymnasium.register(f"rlcli/{_game.title()}-v0", f"rlcli.jobs.environments:{_game}")
@@ -28,6 +39,6 @@ def __getattr__(name: str) -> Any:
     # Numba and Hydra take longer to import than `rlcli --help` should take.
     if name in __all__:
         # `rlcli.report` is a package, so that command's function has another name.
-        job = "report" if name == "compare" else name
+        job = {"compare": "report", "parallel_env": "environments"}.get(name, name)
         return getattr(import_module(f"rlcli.jobs.{job}"), name)
     raise AttributeError(f"module 'rlcli' has no attribute {name!r}")

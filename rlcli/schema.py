@@ -60,7 +60,7 @@ class Key:
         if get_origin(self.kind) is Literal:
             return "one of " + ", ".join(get_args(self.kind))
         nouns = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
-        nouns |= {Arguments: "names and values like {a:1}", Any: "anything"}  # type: ignore[dict-item]
+        nouns |= {Arguments: "names and values like {a:1}", Any: "anything"}
         nouns |= {tuple[float, ...]: "a list of numbers like [0.5,2]"}
         noun = nouns.get(self.kind, "a list of whole numbers like [64,64], each")
         limits = {"at least": self.least, "above": self.above, "at most": self.most}

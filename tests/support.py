@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from gymnasium import spaces
 
+from rlcli.agents.dqn.replay import gather
 from rlcli.config.request import Request
 from rlcli.envs.game import Dynamics, Game
 from rlcli.kernels import rule
@@ -32,6 +34,26 @@ def train_together(*experiments):
     return train_block(
         [Entry(each, each.run.seed) for each in experiments], Wanted.RUN, lambda _: None
     )
+
+
+def table_of(learner):
+    return learner.weights(0)["q"]
+
+
+def drawn(learner, brain=0):
+    """A minibatch of the first member, as the update would get it."""
+    trainee = learner.trainees[brain]
+    trainee.draw()
+    parts = (torch.from_numpy(part).to(learner.frames.device) for part in trainee.plan[:3])
+    return gather(learner.frames, *parts)
+
+
+def transitions(learner, brain=0):
+    """Each (observation, action, reward, discount, observation to bootstrap from) in a batch."""
+    batch = drawn(learner, brain)
+    before, after = (part.flatten(1).tolist() for part in batch.observations[0].chunk(2))
+    columns = (part[0].tolist() for part in (batch.actions, batch.rewards, batch.discounts))
+    return set(zip(map(tuple, before), *columns, map(tuple, after), strict=True))
 
 
 def same_weights(first, second):
@@ -79,12 +101,3 @@ class Counter(Game):
     horizon = property(lambda self: self.cap)
     rules = property(lambda self: CounterRules(self.top, self.ends))
     observation_space = property(lambda self: spaces.Discrete(self.top + 1))
-    table_rows = property(lambda self: self.top + 1)
-    return_ceiling = horizon
-    state_seen = picture = None
-
-    def facts(self):
-        return {}
-
-    def statistics(self, last_states):
-        return {}

@@ -25,7 +25,14 @@ def configured(text, *overrides):
     ("group", "option"), [(g, option) for g in GROUPS for option in built_in_catalog().options(g)]
 )
 def test_every_option_composes_and_reads_back(cli, agent, group, option):
-    printed = cli("config", f"agent={agent}", f"{group}={option}", "sweep.trials=9")
+    if (option, agent) == ("blob_tutorial", "tabular"):
+        assert cli("config", "agent=tabular", "experiment=blob_tutorial").status == 2
+        return
+    # A sweep takes one task, and something to search.
+    one = {"pong_cooperation": ["env.rho=0"], "blob_tutorial": ["agent.gamma=0.5,0.9"]}.get(
+        option, []
+    )
+    printed = cli("config", f"agent={agent}", f"{group}={option}", "sweep.trials=9", *one)
     assert yaml.safe_load(printed.out)["sweep"]["trials"] == 9
     Path("printed.yaml").write_text(printed.out)
     assert cli("config", "--config", "printed.yaml").out == printed.out
@@ -86,7 +93,7 @@ def test_awkward_paths(cli, tmp_path, monkeypatch):
         ("train agent=dqn agent.network=cnn", "needs images"),
         ("train agent=dqn agent.hidden=[8,0]", "agent.hidden must be a list"),
         ("train agent=dqn env=blob agent.replay_size=1e12 limit=1e12", "GB of memory"),
-        ("train env=blob env.size=100", "Use a smaller env.size"),
+        ("train env=blob env.size=100", "Use a smaller game"),
         ("train policy.schedule=exponential policy.epsilon=0", "cannot start or end at 0"),
         ("train agent.alpha=interval(0.1,1)", "is for rlcli sweep"),
         ("train optimizer=qmc", "is a key of rlcli sweep"),
@@ -268,3 +275,11 @@ def test_a_misspelt_key_in_the_users_group_is_refused():
 def test_it_works_inside_another_hydra_application(tmp_path):
     with hydra.initialize_config_dir(str(tmp_path), version_base=None):
         assert Study(Request("env=blob", None, tmp_path).variants[0]).untuned.game.size == 10
+
+
+def test_an_experiment_leaves_nothing_behind_in_later_configs():
+    before = Request("env=blob agent=dqn policy=boltzmann").grid()
+    catalog = Catalog()
+    catalog.defaults({"experiment": "blob_tutorial"})
+    later = catalog.defaults({"env": "blob", "agent": "dqn", "policy": "boltzmann"})
+    assert Variant(later, {}, {}, {}, {}).experiment({}) == before[0][1]

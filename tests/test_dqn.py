@@ -4,12 +4,20 @@ import weakref
 import numpy as np
 import pytest
 import torch
-from support import Counter, experiment, learner_for, run_to_the_limit, same_weights, train_together
+from support import (
+    Counter,
+    drawn,
+    experiment,
+    learner_for,
+    run_to_the_limit,
+    same_weights,
+    train_together,
+    transitions,
+)
 from torch.nn import functional
 
-from rlcli.agents.dqn.network import Network
 from rlcli.agents.dqn.replay import Batch
-from rlcli.agents.dqn.update import Population, bias_correction, learning_target
+from rlcli.agents.dqn.update import Population, action_gap, bias_correction, learning_target
 
 SMALL = "agent=dqn agent.hidden=[8] agent.batch_size=8 agent.learning_starts=0"
 NETWORKS = {
@@ -18,14 +26,22 @@ NETWORKS = {
     "scaled": "env=blob env.observation=offsets agent.one_hot=false",
     "centred": "env=blob env.size=4",
     "cnn": "env=blob env.size=5 agent.network=cnn agent.centre=false agent.channels=[4,6]",
+    "dueling": "env=pong agent.dueling=true agent.double=true agent.gradient_clip=1",
+    "lstm": "env=maze agent.network=lstm agent.sequence=3 agent.memory=5",
+    "conv_lstm": "env=maze env.observation=view agent.network=conv_lstm agent.sequence=3 "
+    "agent.channels=[3] agent.memory=2",
+    "module": "env=blob agent.network=module agent.centre=false",
 }
 networks = pytest.mark.parametrize("network", NETWORKS)
 
 
-def stored(learner, count):
-    return learner.replay.batch(torch.arange(count)[None])
+def batch_of(observations, actions, rewards, discounts):
+    ahead = torch.arange(actions.shape[1], device=actions.device).expand_as(actions)
+    ahead = ahead + observations.shape[1] - actions.shape[1]
+    return Batch(observations, actions, ahead, rewards, discounts, torch.ones_like(rewards))
 
 
+@np.errstate(over="ignore")
 def random_observations(game, *shape):
     seen, state = game.new_observations(*shape), game.new_states(1)[0]
     draws = np.random.default_rng(0).random(shape)
@@ -36,40 +52,20 @@ def random_observations(game, *shape):
 
 
 def networks_for(made, members, device="cpu"):
-    architecture = made.agent.architecture(made.game)
-    first = np.stack([architecture.first_weights(seed) for seed in range(members)])
-    return Network(architecture, members, device), torch.tensor(first, device=device)
+    network = made.agent.build_network(made.game, members, device)
+    first = np.stack([network.first_weights(seed) for seed in range(members)])
+    return network, torch.tensor(first, device=device)
 
 
-@pytest.mark.parametrize(
-    ("advantage", "widest", "expected"),
-    [(0, 9, [1 + 0.5 * 20, 2]), (0.5, 9, [11 - 0.5 * 4, 2]), (0.5, 1, [11 - 0.5 * 1, 2])],
-)
-def test_the_target_by_hand(advantage, widest, expected):
-    q = torch.tensor([[3.0, 7.0], [20.0, 10.0], [1000.0, 2000.0]])
-    batch = Batch(
-        observations=torch.tensor([[[0, 1], [1, 2]]]),
-        actions=torch.tensor([[0, 0]]),
-        rewards=torch.tensor([[1.0, 2.0]]),
-        discounts=torch.tensor([[0.5, 0.0]]),
-    )
-    assert learning_target(lambda seen: q[seen], batch, advantage, widest).tolist() == [expected]
-
-
-def test_replay_never_joins_one_episode_to_the_next():
-    made = experiment(f"{SMALL} agent.num_envs=2 limit=18 agent.gamma=0.5", Counter(top=9, cap=3))
-    batch = stored(run_to_the_limit(learner_for(made)), 18)
-    assert batch.observations[0, ::2].flatten(1).tolist() == [[0, 1], [1, 2], [2, 3]] * 3
-    assert batch.discounts.unique().tolist() == [0.5]
-
-
-def test_a_full_replay_drops_its_oldest_steps():
-    settings = "agent.num_envs=1 agent.replay_size=5 limit=8 agent.exploring_starts=0"
-    learner = run_to_the_limit(
-        learner_for(experiment(f"{SMALL} {settings}", Counter(top=99, cap=99)))
-    )
-    pairs = stored(learner, 5).observations[0].flatten(1).tolist()
-    assert pairs == [[5, 6], [6, 7], [7, 8], [3, 4], [4, 5]]
+def test_the_targets_by_hand():
+    actions, rewards, discounts = torch.tensor([[0, 0]]), [[1.0, 2.0]], [[0.5, 0.0]]
+    batch = batch_of(torch.zeros(1, 4), actions, torch.tensor(rewards), torch.tensor(discounts))
+    before = torch.tensor([[[3.0, 7.0], [20.0, 10.0]]])
+    after, online = torch.tensor([[[20.0, 10.0], [1e3, 2e3]]]), torch.tensor([[[-7.0, 99], [0, 1]]])
+    assert learning_target(batch, after, None).tolist() == [[1 + 0.5 * 20, 2]]
+    assert learning_target(batch, after, online).tolist() == [[1 + 0.5 * 10, 2]]
+    assert action_gap(batch, before, 9).tolist() == [[4, 0]]
+    assert action_gap(batch, before, 1).tolist() == [[1, 0]]
 
 
 @pytest.mark.parametrize(("settings", "reward"), [("", 3), ("agent.reward_clip=2", 2)])
@@ -79,7 +75,7 @@ def test_rewards_are_scaled_then_clipped_for_learning_only(settings, reward):
         f"agent.reward_scale=3 {settings}",
         Counter(top=0, cap=4),
     )
-    assert stored(run_to_the_limit(learner_for(made)), 8).rewards.unique().tolist() == [reward]
+    assert drawn(run_to_the_limit(learner_for(made))).rewards.unique().tolist() == [reward]
     (outcome,) = train_together(made)
     assert outcome.score.mean == outcome.metrics[0].train_return_mean == 4
 
@@ -89,8 +85,12 @@ def test_updates_and_target_copies_keep_their_own_periods(copies, monkeypatch):
     periods = "agent.steps_per_update=4 agent.target_every=7"
     learner = learner_for(experiment(f"{SMALL} {periods} agent.num_envs={copies} limit=30"))
     events = []
-    monkeypatch.setattr(learner.population, "update", lambda *_: events.append("update"))
-    monkeypatch.setattr(learner.population, "copy_target", lambda: events.append("copy"))
+    monkeypatch.setattr(
+        learner.trainees[0].population, "update", lambda *_: events.append("update")
+    )
+    monkeypatch.setattr(
+        learner.trainees[0].population, "copy_target", lambda: events.append("copy")
+    )
     run_to_the_limit(learner)
     due = [(step, 0, "update") for step in range(4, 31, 4)] + [
         (s, 1, "copy") for s in (7, 14, 21, 28)
@@ -99,28 +99,28 @@ def test_updates_and_target_copies_keep_their_own_periods(copies, monkeypatch):
 
 
 def test_exploring_starts_cover_the_maze_and_stay_out_of_the_training_return():
-    settings = f"{SMALL} limit=6400 agent.exploring_steps=1 eval.every=0"
+    settings = f"{SMALL} agent.batch_size=2000 limit=6400 agent.exploring_steps=1 eval.every=0"
     aided, plain = (experiment(f"{settings} agent.exploring_starts={share}") for share in (1, 0))
-    seen = stored(run_to_the_limit(learner_for(aided)), 6400).observations[0, :, 0]
-    assert seen.unique().tolist() == aided.game.plan.floor.tolist()
+    seen = sorted({each[0][0] for each in transitions(run_to_the_limit(learner_for(aided)))})
+    assert seen == aided.game.plan.floor.tolist()
     assert train_together(aided)[0].metrics[0].train_return_mean is None
-    assert learner_for(plain).arena.observations.ravel().tolist() == [plain.game.plan.start] * 64
+    assert np.unique(learner_for(plain).arena.sights.seen).tolist() == [plain.game.plan.start]
 
 
 @networks
 def test_a_population_is_its_members_side_by_side(network):
     made = experiment(f"{SMALL} {NETWORKS[network]}")
     (together, weights), (alone, _) = networks_for(made, 3), networks_for(made, 1)
-    seen = random_observations(made.game, 3, 5)
-    q = together(together.split(weights), seen)
+    seen = random_observations(made.game, 3, 6)
+    q = together(together.split(weights), seen, 3)
     for member in (slice(0, 1), slice(1, 2), slice(2, 3)):
-        torch.testing.assert_close(q[member], alone(alone.split(weights[member]), seen[member]))
+        torch.testing.assert_close(q[member], alone(alone.split(weights[member]), seen[member], 3))
 
 
 def test_the_cnn_is_an_ordinary_one():
     made = experiment(f"{SMALL} {NETWORKS['cnn']}")
     (network, weights), seen = networks_for(made, 1), random_observations(made.game, 1, 5)
-    w1, b1, w2, b2, w3, b3, w4, b4 = (part[0] for part in network.split(weights))
+    w1, b1, w2, b2, w3, b3, w4, b4 = (part[0] for part in network.split(weights).values())
     x = functional.conv2d(seen[0].permute(0, 3, 1, 2) / 255, w1, b1, padding=1).relu()
     x = functional.conv2d(x, w2, b2, stride=2, padding=1).relu().permute(0, 2, 3, 1).flatten(1)
     torch.testing.assert_close(
@@ -145,21 +145,19 @@ def test_each_member_takes_adams_steps_at_its_own_rate():
     (network, weights), (alone, _) = networks_for(made, 2), networks_for(made, 1)
     first, rates = weights.clone(), [0.01, 0.0001]
     actions, rewards = torch.arange(16).reshape(2, 8) % 9, torch.linspace(-1, 1, 16).reshape(2, 8)
-    batch = Batch(
-        random_observations(made.game, 2, 8, 2), actions, rewards, torch.full((2, 8), 0.9)
+    batch = batch_of(
+        random_observations(made.game, 2, 16), actions, rewards, torch.full((2, 8), 0.9)
     )
     population = Population(network, weights, made.agent)
     for update in range(1, 21):
         population.update(batch, torch.tensor(rates)[:, None] * bias_correction(update))
     for member, rate in enumerate(rates):
         own, seen = first[[member]].requires_grad_(), batch.observations[[member]]
-        target = rewards[member] + 0.9 * alone(alone.split(first[[member]]), seen[:, :, 1])[0].amax(
-            1
-        )
+        target = rewards[member] + 0.9 * alone(alone.split(first[[member]]), seen[:, 8:])[0].amax(1)
         adam = torch.optim.Adam([own], rate)
         for _ in range(20):
             adam.zero_grad()
-            q = alone(alone.split(own), seen[:, :, 0])[0, range(8), actions[member]]
+            q = alone(alone.split(own), seen[:, :8])[0, range(8), actions[member]]
             functional.mse_loss(q, target).backward()
             adam.step()
         moved = (own - first[member]).norm()
@@ -196,7 +194,7 @@ def test_stopping_one_member_leaves_the_others_to_train_on():
     stopped_at, cut.members["limit"][0] = cut.weights(0), 640
     run_to_the_limit(cut)
     assert cut.members["steps"].tolist() == [640, 1280, 1280]
-    assert len(cut.population.weights) == 2
+    assert len(cut.trainees[0].population.weights) == 2
     assert same_weights(cut.weights(0), stopped_at)
     for member in (1, 2):
         for name, part in whole.weights(member).items():
@@ -218,13 +216,13 @@ def test_one_member_diverging_leaves_the_others_as_they_were():
 @networks
 def test_an_update_keeps_to_its_device_and_never_reads_a_value(network):
     # Tensors on the meta device hold no data, and cannot be mixed with the CPU's.
-    made = experiment(f"{SMALL} {NETWORKS[network]} agent.advantage=0.5")
+    made = experiment(f"{SMALL} {NETWORKS[network]} agent.advantage=0.5 agent.priority=0.5")
     population = Population(*networks_for(made, 2, "meta"), made.agent)
     seen, ones = (
-        random_observations(made.game, 2, 8, 2).to("meta"),
-        torch.ones((2, 8), device="meta"),
+        random_observations(made.game, 2, 32 if "lstm" in network else 48).to("meta"),
+        torch.ones((2, 24), device="meta"),
     )
-    population.update(Batch(seen, ones.long(), ones, ones), ones[:, :1])
+    population.update(batch_of(seen, ones.long(), ones, ones), ones[:, :1])
     assert population.weights.is_meta
 
 
@@ -237,7 +235,7 @@ def test_the_clock_changes_no_metric(monkeypatch):
 
 def test_a_learner_is_freed_without_the_cycle_collector():
     learner = run_to_the_limit(learner_for(experiment(f"{SMALL} limit=200")))
-    replay = weakref.ref(learner.replay)
+    replay = weakref.ref(learner.frames)
     del learner
     assert replay() is None
 
@@ -246,3 +244,101 @@ def test_training_leaves_pytorchs_settings_alone():
     torch.set_num_threads(2)
     train_together(experiment(f"{SMALL} limit=200"))
     assert torch.get_num_threads() == 2
+
+
+@pytest.mark.parametrize("network", ["lstm", "conv_lstm"])
+def test_a_sequence_gives_what_acting_step_by_step_gives(network):
+    made = experiment(f"{SMALL} {NETWORKS[network]}")
+    (network, weights), seen = networks_for(made, 2), random_observations(made.game, 2, 4, 3)
+    layers, memory, stepwise = network.split(weights), torch.zeros(2, 3, network.memory_size), []
+    for step in range(4):
+        q, memory = network.act(layers, seen[:, step], memory)
+        stepwise.append(q)
+    torch.testing.assert_close(network(layers, seen.flatten(1, 2), 4), torch.cat(stepwise, 1))
+    assert not torch.allclose(stepwise[-1], network(layers, seen[:, -1]))
+
+
+def test_the_lstm_is_pytorchs():
+    made = experiment(f"{SMALL} {NETWORKS['scaled']} agent.network=lstm agent.memory=5")
+    (network, weights), seen = networks_for(made, 1), random_observations(made.game, 1, 4, 3)
+    own = {name: part[0] for name, part in network.split(weights).items()}
+    lstm = torch.nn.LSTM(8, 5)
+
+    def reordered(part):
+        forget, admit, emit, candidate = part.chunk(4)
+        return torch.cat([admit, forget, candidate, emit])
+
+    lstm.load_state_dict(
+        {
+            "weight_ih_l0": reordered(own["gates.weight"]),
+            "bias_ih_l0": reordered(own["gates.bias"]).flatten(),
+            "weight_hh_l0": reordered(own["recurrent.weight"]),
+            "bias_hh_l0": torch.zeros(20),
+        }
+    )
+    x = (seen[0] / 9 @ own["dense0.weight"].T + own["dense0.bias"].T).relu()
+    expected = lstm(x)[0] @ own["dense1.weight"].T + own["dense1.bias"].T
+    q = network(network.split(weights), seen.flatten(1, 2), 4)
+    torch.testing.assert_close(q[0], expected.flatten(0, 1))
+
+
+def test_one_hot_inputs_give_the_same_whether_multiplied_or_looked_up(monkeypatch):
+    made = experiment(f"{SMALL} {NETWORKS['one_hot']}")
+    (network, weights), seen = networks_for(made, 2), random_observations(made.game, 2, 5)
+    multiplied = network(network.split(weights), seen)
+    monkeypatch.setattr("rlcli.agents.dqn.layers.MOST_MULTIPLIED", 0)
+    torch.testing.assert_close(network(network.split(weights), seen), multiplied)
+
+
+def test_dueling_heads_add_the_value_to_centred_advantages():
+    made = experiment(f"{SMALL} env=maze agent.dueling=true")
+    network, weights = networks_for(made, 1)
+    layers = network.split(weights.zero_())
+    layers["dense1.bias"][0, :, 0] = torch.tensor([1.0, 2, 3, 6, 100])
+    assert network(layers, torch.tensor([[[12]]])).tolist() == [[[98, 99, 100, 103]]]
+
+
+@pytest.mark.parametrize(("rate", "expected"), [(1, 8), (0.25, 2)])
+def test_a_target_copy_is_hard_or_soft(rate, expected):
+    made = experiment(f"{SMALL} agent.target_rate={rate}")
+    network, weights = networks_for(made, 1)
+    population = Population(network, weights.zero_(), made.agent)
+    weights.fill_(8)
+    population.copy_target()
+    assert population.target.unique().tolist() == [expected]
+
+
+def test_each_members_gradient_is_clipped_by_its_own_length():
+    rewards = torch.tensor([[1e3], [0.0]]).expand(2, 8)
+
+    def lengths(clip):
+        made = experiment(f"{SMALL} {NETWORKS['scaled']} agent.gradient_clip={clip}")
+        population = Population(*networks_for(made, 2), made.agent)
+        seen, zeros = random_observations(made.game, 2, 16), torch.zeros(2, 8)
+        population.update(batch_of(seen, zeros.long(), rewards, zeros), zeros[:, :1])
+        return (population.mean.norm(dim=1) / 0.1 / 8).tolist()
+
+    large, small = lengths("null")
+    assert small < 5 < large
+    assert lengths(5) == pytest.approx([5, small], rel=1e-4)
+
+
+def test_dropout_repeats_and_leaves_pytorchs_generator_alone():
+    made, before = experiment(f"{SMALL} {NETWORKS['module']} limit=128"), torch.get_rng_state()
+    first = run_to_the_limit(learner_for(made)).weights(0)
+    assert torch.equal(torch.get_rng_state(), before)
+    torch.rand(5)
+    assert same_weights(run_to_the_limit(learner_for(made)).weights(0), first)
+    assert [part.shape for part in first.values()][::2] == [
+        (256, 3, 3, 3),
+        (256, 256, 3, 3),
+        (64, 256),
+        (9, 64),
+    ]
+
+
+@pytest.mark.parametrize(("network", "solves"), [("mlp", False), ("lstm", True)])
+def test_only_a_memory_tells_two_corridors_apart(network, solves):
+    task = "agent=dqn env.layout=hairpin env.observation=view env.max_steps=40"
+    (outcome,) = train_together(experiment(f"{task} agent.network={network} limit=30000"))
+    assert outcome.score.stats["goal_rate"] == solves

@@ -9,12 +9,12 @@ from gymnasium.utils.env_checker import check_env
 from support import experiment
 
 import rlcli
-from rlcli.envs.gymnasium_env import observation_of
 from rlcli.envs.layout import generate_layout
 
 GAMES = [
     ("Maze", {}),
     ("Maze", {"layout": "marsh", "slip": 0.3, "observation": "image"}),
+    ("Maze", {"layout": "dyna", "observation": "view", "sight": 2}),
     ("Blob", {}),
     ("Blob", {"observation": "offsets", "moving": True, "size": 4}),
     ("Blob", {"moving": True, "size": 3}),
@@ -54,9 +54,9 @@ def test_an_observation_leads_back_to_its_table_row(name, keys):
     for _ in range(200):
         game.dynamics.scatter(game.rules, state, generator.random())
         if not play_step(game, state, generator.integers(game.actions), generator.random())[1]:
-            seen = game.state_seen(np.asarray(observation_of(game, state)))
+            seen = np.asarray(game.observation_of(state))
             row = game.dynamics.row(game.rules, state, 0)
-            assert game.dynamics.row(game.rules, seen, 0) == row < game.table_rows
+            assert game.row_seen(seen) == row < game.table_rows
 
 
 def test_gymnasium_defaults_are_the_config_defaults():
@@ -135,7 +135,7 @@ def test_blob_moves_and_rewards():
         assert play_step(game, state, action) == {0: (25, True), 1: (-300, True)}.get(
             action, (-1, False)
         )
-        assert observation_of(game, state).tolist() == [x - 1, y - 1, x + 1, y + 1]
+        assert game.observation_of(state).tolist() == [x - 1, y - 1, x + 1, y + 1]
     state = blob_state(game, (0, 9), (6, 6), (4, 4))
     play_step(game, state, 0)
     assert state.player.item() == (1, 9)
@@ -143,7 +143,7 @@ def test_blob_moves_and_rewards():
 
 def test_blob_colours():
     game = make("Blob").game
-    image = observation_of(game, blob_state(game, (1, 2), (3, 4), (9, 0)))
+    image = game.observation_of(blob_state(game, (1, 2), (3, 4), (9, 0)))
     lit = {tuple(at): image[tuple(at)].tolist() for at in np.argwhere(image.any(2))}
     assert lit == {(1, 2): [255, 175, 0], (3, 4): [0, 255, 0], (9, 0): [0, 0, 255]}
 

@@ -6,7 +6,15 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
-from support import Counter, experiment, learner_for, run_to_the_limit, same_weights, train_together
+from support import (
+    Counter,
+    experiment,
+    learner_for,
+    run_to_the_limit,
+    same_weights,
+    table_of,
+    train_together,
+)
 
 import rlcli
 from rlcli.agents.agent import CHOICE, MOVE, draw_for
@@ -31,7 +39,7 @@ def test_a_time_out_bootstraps_and_an_ending_does_not(agent, ends, expected):
 
 def test_a_table_never_learns_across_a_reset():
     made = experiment("limit=300 agent.gamma=0.5 agent.initial_q=8", Counter(top=9, cap=3))
-    table = run_to_the_limit(learner_for(made)).table
+    table = table_of(run_to_the_limit(learner_for(made)))
     assert table[:5, 0].tolist() == [2.75, 3.5, 5, 8, 8]
 
 
@@ -41,7 +49,7 @@ def test_the_compiled_loop_is_textbook_q_learning():
     learner = run_to_the_limit(learner_for(made))
     game, key = made.game, learner.members["key"][0]
     q, state, (actions, rewards) = (
-        np.zeros_like(learner.table),
+        np.zeros_like(table_of(learner)),
         game.new_states(1)[0],
         game.new_turn(),
     )
@@ -59,7 +67,7 @@ def test_the_compiled_loop_is_textbook_q_learning():
             if ended or age == 30:
                 state.cell, age = game.plan.start, 0
     assert np.count_nonzero(q) > 50
-    np.testing.assert_allclose(learner.table, q, atol=1e-12)
+    np.testing.assert_allclose(table_of(learner), q, atol=1e-12)
 
 
 def test_a_table_converges_to_the_exact_values():

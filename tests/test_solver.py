@@ -71,7 +71,7 @@ def test_exact_returns_agree_with_playing_the_game(overrides):
     rows = [game.dynamics.row(game.rules, state, 0) for state in transitions.states]
     best[rows, transitions.best(game.horizon, 1e12).actions] = 1
     for table, exact in ((best, yardstick.optimal), (best * 0, yardstick.random)):
-        score = evaluate(game, table, seed=0, episodes=20_000)
+        score = evaluate(game, {0: table}, seed=0, episodes=20_000)
         assert score.mean == pytest.approx(exact, abs=4 * score.noise)
     assert game.return_ceiling >= yardstick.optimal
 

@@ -1,7 +1,7 @@
 """What a learner gives to the runner, and the bookkeeping that all learners share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -41,6 +41,19 @@ class Learner(Protocol):
 
     def weights(self, member: int) -> Weights:
         """Those of all its brains."""
+
+    def state(self) -> dict[str, Array]:
+        """All that training depends on but the replay's observations. The arrays may be the
+        learner's own, so they are good only until the next `advance`."""
+
+    def replayed(self, *, only_new: bool) -> tuple[Array, Array]:
+        """Row numbers and the replay's observations there: all of them, or those that were stored
+        since the last call."""
+
+    def restore(self, state: Mapping[str, Array], replayed: Iterable[tuple[Array, Array]]) -> None:
+        """Go on from a saved state and its replay's parts, oldest first. Limits may be raised
+        before the next `advance`, if every member has come equally far. An environment in Python
+        starts a new episode."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +100,7 @@ class Agent(Settings, ABC):
 
     def minds(self, game: Game, weights: Weights, device: str) -> dict[int, QFunction]:
         """Each learning player's Q-function."""
-        found = {}
+        found: dict[int, QFunction] = {}
         for brain in brains_of(game):
             found |= dict.fromkeys(brain.players, self.q_function(game, brain.own(weights), device))
         return found
@@ -152,6 +165,13 @@ def member_records(members: Sequence[Member]) -> Array:
         record["key"], record["limit"] = stream_key(seed, Stream.TRAINING), limit
         record["episode_limit"] = record["episode_mark"] = episodes or NEVER
     return table
+
+
+def plain(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """The same memory, with records as bytes, which any file format can hold."""
+    return {
+        name: part.view(np.uint8) if part.dtype.names else part for name, part in arrays.items()
+    }
 
 
 @rule

@@ -1,6 +1,6 @@
 """Tabular Q-learning (Watkins 1989), with the whole loop compiled."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any
@@ -17,6 +17,7 @@ from rlcli.agents.agent import (
     draw_for,
     finish_episode,
     member_records,
+    plain,
 )
 from rlcli.agents.lineup import (
     BY_TABLE,
@@ -104,7 +105,8 @@ class TableLearner:
         lineup = Lineup(game, minds)
         self._copies, self._steps_per_call = game.open(1), game.steps_per_call
         self._loop = _learning_kernel(game.dynamics, member.policy.choose, game.actions)
-        play = records(1, EPISODE), *game.new_turn()
+        self._episodes, self._keeps_episodes = records(1, EPISODE), game.is_compiled
+        play = self._episodes, *game.new_turn()
         self._arguments = (
             game.horizon,
             lead_of(game),
@@ -113,13 +115,30 @@ class TableLearner:
             lineup.values,
             *play,
         )
-        self.advance(0)
+        self._start_episode()
+
+    def _start_episode(self) -> None:
+        self._episodes[0] = (0, 0.0)
+        self._copies.run(self._loop, *self._arguments, 0, 0)
 
     def advance(self, until: int) -> None:
         self._copies.run(self._loop, *self._arguments, until, self._steps_per_call)
 
     def weights(self, member: int) -> Weights:
         return self._tables
+
+    def state(self) -> dict[str, Array]:
+        play = {"members": self.members, "states": self._copies.states, "episodes": self._episodes}
+        return plain(play) | {f"table/{name}": table for name, table in self._tables.items()}
+
+    def replayed(self, *, only_new: bool) -> tuple[Array, Array]:
+        return np.zeros(0, np.int64), np.zeros(0)
+
+    def restore(self, state: Mapping[str, Array], replayed: Iterable[tuple[Array, Array]]) -> None:
+        for name, own in self.state().items():
+            own[...] = state[name]
+        if not self._keeps_episodes:
+            self._start_episode()
 
 
 @cache
@@ -147,8 +166,8 @@ def _learning_kernel(dynamics: Dynamics, choose: Choose, width: int) -> Callable
         alone = players == 1
         assert tables[0].shape[1] == width
         key, gamma, first, loss = member.key, member.gamma, member.steps, 0.0
-        if first == 0:
-            reset(rules, state, draw_for(key, -1, RESTART))
+        if most_steps == 0:
+            reset(rules, state, draw_for(key, first - 1, RESTART))
         for now in range(first, min(until, member.limit, first + most_steps)):
             level = scheduled(member.exploration, now, member.episodes)
             for player in range(players):

@@ -20,15 +20,17 @@ _VALUE_WIDTH = 7
 def show_route(out: Console, maze: Maze, policy: GreedyPolicy, whose: str) -> None:
     """Follow the greedy moves from the start, as they go when nothing slips."""
     plan, state = maze.plan, maze.new_states(1)[0]
-    cell, taken = plan.start, {}
-    while cell not in taken and plan.symbols[cell] in (FLOOR, START):
+    cell, taken, moves = plan.start, {}, 0
+    while moves < 4 * len(plan.floor) and plan.symbols[cell] in (FLOOR, START):
+        if cell in taken and not policy.has_memory:
+            break
         state.cell = cell
         action = policy.act(maze.observation_of(state))
         taken[cell] = maze.action_names[action]
-        cell = int(plan.moves[cell, action])
+        cell, moves = int(plan.moves[cell, action]), moves + 1
     ending = {GOAL: "to the goal", TRAP: "into a trap"}.get(plan.symbols[cell])
     if ending:
-        how = f"{len(taken)} moves {ending}; the shortest route has {plan.route}"
+        how = f"{moves} moves {ending}; the shortest route has {plan.route}"
     else:
         how = "it waits for a slip" if maze.slip else "it never reaches the goal"
     out.print(f"\nLearned route{whose}: {how}.")

@@ -110,7 +110,6 @@ class Catalog:
         path.append("main", "pkg://rlcli.conf")
         path.append("schema", "structured://")
         self._loader = ConfigLoaderImpl(path)
-        self._repository = CachingConfigRepository(self._loader.repository)
         self._composed: dict[frozenset[tuple[str, str]], Defaults] = {}
 
     def options(self, group: str) -> list[str]:
@@ -152,10 +151,10 @@ class Catalog:
         # `load_configuration` would also compose Hydra's own logging and launcher settings, which
         # nothing here uses and which take most of its time.
         parsed = override_parser().parse_overrides(overrides)
-        listed = create_defaults_list(self._repository, "config", parsed, False, False)
-        composed = self._loader._compose_config_from_defaults_list(
-            listed.defaults, self._repository
-        )
+        # Hydra merges into the files that it has cached, so each composition needs its own cache.
+        files = CachingConfigRepository(self._loader.repository)
+        listed = create_defaults_list(files, "config", parsed, False, False)
+        composed = self._loader._compose_config_from_defaults_list(listed.defaults, files)
         tree: Any = OmegaConf.to_container(composed)
         chosen = listed.overrides.known_choices
         values = dict(flatten(tree))

@@ -221,7 +221,9 @@ def _formulas_in_force(
     return {
         key: formula
         for key, formula in formulas.items()
-        if key.partition(".")[0] not in SWEEP_SECTIONS and worked_out.value(key) == saved[key]
+        if key.partition(".")[0] not in SWEEP_SECTIONS
+        and worked_out.value(key)
+        == (tuple(saved[key]) if isinstance(saved[key], list) else saved[key])
     }
 
 

@@ -162,8 +162,13 @@ class Game(Settings, ABC):
         return {}
 
     def picture(self, state: Record) -> list[str]:
-        """The state as rows of characters."""
+        """The state as rows of characters. `#` is a wall, `A` and `B` are players, `G` is a goal,
+        `X` a danger, `o` a ball, and `[` and `]` are paddles."""
         return [str(state)]
+
+    def caption(self, state: Record) -> str:
+        """What a picture leaves out, such as the score."""
+        return ""
 
     def model(self, *, every_start: bool) -> Model | None:
         """The game as the solver sees it, if it is small enough to list.

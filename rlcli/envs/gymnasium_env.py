@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces
 
 from rlcli.envs.game import Game
@@ -22,6 +23,7 @@ class GameEnv(gymnasium.Env[Any, Any]):
         self._actions, self._rewards = game.new_turn()
         self._steps = 0
 
+    @np.errstate(over="ignore")  # random numbers wrap round on purpose
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
@@ -30,6 +32,7 @@ class GameEnv(gymnasium.Env[Any, Any]):
         self._steps = 0
         return self.game.observation_of(self._state), {}
 
+    @np.errstate(over="ignore")
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.action_space.contains(action):
             raise ValueError(f"An action is 0 to {self.game.actions - 1}, not {action!r}.")

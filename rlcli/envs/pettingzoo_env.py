@@ -29,7 +29,7 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> spaces.Space[Any]:
         return self.action_spaces[agent]
 
-    @np.errstate(over="ignore")
+    @np.errstate(over="ignore")  # random numbers wrap round on purpose
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         if seed is not None:
             self._generator = np.random.default_rng(seed)

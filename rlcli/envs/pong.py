@@ -172,6 +172,11 @@ class Pong(Game):
     )
     player_channel = BALL
     sides_are_alike = True
+    paper_statistics = (
+        "paddle_bounces_per_point",
+        "wall_bounces_per_paddle_bounce",
+        "serving_steps_per_point",
+    )
     for_tables = "Use env.observation=state."
 
     @property
@@ -234,16 +239,22 @@ class Pong(Game):
         rallies = scores.sum() + (scores.max(1) < self.points).sum()
         paddle, wall = last_states["paddle_bounces"].sum(), last_states["wall_bounces"].sum()
         won = scores[:, int(self.left != LEARN and self.right == LEARN)].sum()
+        figures = (
+            paddle / rallies,
+            wall / max(paddle, 1),
+            last_states["serving_frames"].sum() / rallies,
+        )
         return {
-            "paddle_bounces_per_point": float(paddle / rallies),
-            "wall_bounces_per_paddle_bounce": float(wall / max(paddle, 1)),
-            "serving_steps_per_point": float(last_states["serving_frames"].sum() / rallies),
+            **dict(zip(self.paper_statistics, map(float, figures), strict=True)),
             "point_rate": float(won / scores.sum()) if scores.any() else 0.5,
         }
 
     def picture(self, state: Record) -> list[str]:
         court = np.full((self.height, self.width), " ")
         for top, column in zip(state.paddles, (0, -1), strict=True):
-            court[top : top + PADDLE, column] = "AB"[column]
+            court[top : top + PADDLE, column] = "[]"[column]
         court[state.y, state.x] = "o"
         return ["#" * self.width, *map("".join, court), "#" * self.width]
+
+    def caption(self, state: Record) -> str:
+        return f"score {state.scores[0]}:{state.scores[1]}"

@@ -45,7 +45,10 @@ def list_options(group: str | None, config_dir: str | Path | None) -> list[dict[
 
 
 def _describe_keys(defaults: Defaults, variant: Variant, shown: list[str]) -> list[dict[str, Any]]:
+    variant.ranges.clear()  # an experiment's grid is shown as it is written
     config = dict(flatten(Study(variant).config())) | {"device": defaults.values["device"]}
+    config |= {key: value for key, value in defaults.values.items() if isinstance(value, list)}
+    config["eval.opponent"] = defaults.values["eval.opponent"]
     described = []
     for key in shown:
         written = defaults.values[key]

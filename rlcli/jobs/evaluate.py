@@ -30,21 +30,28 @@ def evaluate(
     watcher: Watcher | None = None,
 ) -> list[dict[str, Any]]:
     """What `--json` prints: a dict for each run in the folder and each value of a grid."""
-    watcher, overrides = watcher or Watcher(), as_list(overrides)
+    watcher, work = watcher or Watcher(), changed_runs(open_runs(dir), overrides, trust, config_dir)
+    watcher.begin("evaluating", sum(experiment.run.seeds for *_, experiment in work), "seeds")
+    return [_score(run, label, experiment, best, watcher) for run, label, experiment in work]
+
+
+def changed_runs(
+    runs: list[SavedRun], overrides: Overrides, trust: bool, config_dir: str | Path | None
+) -> list[tuple[SavedRun, dict[str, Any], Experiment]]:
+    """Each run under each value of the overrides, which must leave its policy fit to play."""
+    overrides, work = as_list(overrides), []
     for key in split_overrides(overrides):
         if not key.startswith("env.") and key not in _CHANGEABLE:
             raise InputError(
-                f"rlcli eval cannot change {key}. It takes env.* keys, {', '.join(_CHANGEABLE)}."
+                f"A saved policy cannot change {key}, only env.* keys, {', '.join(_CHANGEABLE)}."
             )
-    work = []
-    for run in open_runs(dir):
+    for run in runs:
         trained = saved_experiment(run, trust, config_dir)
         device = "device=auto" if run.summary.get("device") == "cuda" else "device=cpu"
         for label, experiment in saved_request(run, [device, *overrides], trust, config_dir).grid():
             _check_fits(trained, experiment)
             work.append((run, label, experiment))
-    watcher.begin("evaluating", sum(experiment.run.seeds for *_, experiment in work), "seeds")
-    return [_score(run, label, experiment, best, watcher) for run, label, experiment in work]
+    return work
 
 
 def _check_fits(trained: Experiment, changed: Experiment) -> None:

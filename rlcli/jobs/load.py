@@ -27,6 +27,10 @@ class GreedyPolicy:
         size = 0 if isinstance(self._q, np.ndarray) else self._q.memory_size
         self._memory = np.zeros((1, size), np.float32)
 
+    @property
+    def has_memory(self) -> bool:
+        return self._memory.size > 0
+
     def q_values(self, observation: Any) -> Array:
         """One value for each action, in the order of their space. It remembers nothing."""
         return self._look(observation)[0]

@@ -10,7 +10,6 @@ import numpy as np
 
 from rlcli.config.catalog import built_in_catalog
 from rlcli.config.experiment_file import read_experiment_file
-from rlcli.envs.gymnasium_env import observation_of
 from rlcli.envs.maze import Maze
 from rlcli.envs.solver import Transitions, list_transitions
 from rlcli.errors import InputError
@@ -150,6 +149,6 @@ def _exact(transitions: Transitions, gamma: float, horizon: int) -> ValueMap:
 def _learned(title: str, policy: GreedyPolicy, transitions: Transitions, scale: float) -> ValueMap:
     states = policy.game.new_states(len(transitions.states))
     states[:] = transitions.states
-    q = np.array([policy.q_values(observation_of(policy.game, state)) for state in states])
+    q = np.array([policy.q_values(policy.game.observation_of(state)) for state in states])
     moves = np.where(q.min(1) == q.max(1), NO_MOVE, q.argmax(1))
     return ValueMap(title, False, states["cell"], q.max(1) / scale, moves)

@@ -82,6 +82,7 @@ def _run(study: Study, judge: Judge, folder: Path, watcher: Watcher) -> dict[str
         "test_cost": tested and tested.cost,
         "default_test_cost": untuned and untuned.cost,
         "test_failure": tested and tested.failure,
+        "opponent": study.untuned.evaluation.opponent,
         "tuning_seeds": list(study.tuning_seeds),
         "test_seeds": list(study.test_seeds),
         "test": _summary(study, tested),

@@ -7,6 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
+from rlcli.envs.pong import Pong
 from rlcli.report import canvas
 from rlcli.report.canvas import Chart
 from rlcli.report.formats import in_words
@@ -14,11 +15,7 @@ from rlcli.report.labels import differences, run_names
 from rlcli.report.samples import Sample
 from rlcli.report.tasks import MOST_SIDE_BY_SIDE, Task
 
-STATISTICS = (
-    "paddle_bounces_per_point",
-    "wall_bounces_per_paddle_bounce",
-    "serving_steps_per_point",
-)
+STATISTICS = Pong.paper_statistics
 RHO = "env.rho"
 _FEWEST_SEEDS_FOR_BANDS = 5
 """With fewer, each band fills its panel and hides the other lines."""

@@ -19,6 +19,8 @@ from rlcli.runs.writer import CONFIG
 
 PAGE = "report.html"
 
+_HOW_IT_IS_LEARNED = ("observation", "sight", "bins", "bin_low", "bin_high", "use_table", "share")
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -51,9 +53,9 @@ class Source:
     @property
     def task(self) -> dict[str, Any]:
         """The settings that must agree for returns to be comparable."""
-        aside = ["env.observation"]
-        if self.settings["env"] == "maze" and self.settings.get("env.layout"):
-            aside += ["env.size", "env.layout_seed"]  # they describe a generated maze
+        aside = [f"env.{name}" for name in _HOW_IT_IS_LEARNED]
+        if self.settings["env"] in ("maze", "pursuit") and self.settings.get("env.layout"):
+            aside += ["env.size", "env.layout_seed", "env.loops"]  # they describe a generated maze
         return {
             key: value
             for key, value in self.settings.items()

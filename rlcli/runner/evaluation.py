@@ -121,7 +121,7 @@ class Match:
         copies.run(self._loop, *self._arguments, self._live, 0)
 
     def advance(self, steps: int) -> bool:
-        """Play about so many steps in all, and at least one of each episode. True if any goes on."""
+        """Play about so many steps, and at least one of each episode. True if any goes on."""
         live, stride = self._live, max(1, steps // len(self._live))
         if len(self._seen):
             self._lineup.consult(lambda view: self._seen[view, : len(live)], live, slice(0))

@@ -74,7 +74,7 @@ def open_run(path: str | Path) -> SavedRun:
 def open_runs(path: str | Path) -> list[SavedRun]:
     """The run in a folder, or each run of a grid."""
     folder = Path(path).expanduser().absolute()
-    summary = _read_summary(folder)
+    summary = read_summary(folder)
     if summary["kind"] == "grid":
         inside = {child.name: child for child in folder.iterdir()}
         return [
@@ -91,7 +91,7 @@ def _origin(summary: dict[str, Any]) -> dict[str, Any]:
     return {name: summary.get(name) for name in ("config_dir", "own_code")}
 
 
-def _read_summary(folder: Path) -> dict[str, Any]:
+def read_summary(folder: Path) -> dict[str, Any]:
     path = folder / SUMMARY
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}.")

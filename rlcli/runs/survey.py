@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rlcli.errors import InputError
-from rlcli.runs.reader import _read_summary
+from rlcli.runs.reader import read_summary
 from rlcli.runs.writer import CONFIG, SUMMARY
 
 GRID_MEMBER = re.compile(r"\d+_")
@@ -36,4 +36,4 @@ def survey(folder: Path) -> list[Found]:
 
 
 def _found(folder: Path) -> Found:
-    return Found(folder, _read_summary(folder) if (folder / SUMMARY).is_file() else None)
+    return Found(folder, read_summary(folder) if (folder / SUMMARY).is_file() else None)

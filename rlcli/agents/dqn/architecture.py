@@ -60,7 +60,7 @@ class Inputs:
 
     @cached_property
     def scale(self) -> Array | float:
-        """Brings bounded values within ±1. An image's bounds are trusted only if they are a byte's."""
+        """Brings bounded values within ±1. An image's bounds count only if they are a byte's."""
         reach = np.abs(np.array(self.bounds, float)).max(0)
         if reach.ndim == 3:
             return 1 / 255 if reach.max() == 255 else 1.0

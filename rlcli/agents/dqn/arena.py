@@ -16,6 +16,7 @@ from rlcli.agents.agent import (
     draw_for,
     finish_episode,
     member_records,
+    plain,
 )
 from rlcli.agents.dqn.ledger import Ledger, frame_row, new_ledger, open_slot
 from rlcli.agents.dqn.settings import DQN
@@ -89,7 +90,21 @@ class Arena:
             *(terms, self.members, self.seated, self.episodes, self.lineup.parts),
             *(self.lineup.values, *game.new_turn(), self.ledger, self.sights, self.kept),
         )
-        self.copies.run(self._round, *self._arguments, count, True)
+        self.start_episodes()
+
+    def start_episodes(self) -> None:
+        self.episodes[:] = (0, 0.0)
+        self.copies.run(self._round, *self._arguments, len(self.seated), True)
+
+    def state(self) -> dict[str, Array]:
+        memories = {f"memory{player}": each for player, each in self.lineup.memories.items()}
+        return plain(
+            {"members": self.members, "seated": self.seated, "kept": self.kept}
+            | {"states": self.copies.states, "episodes": self.episodes}
+            | {"seen": self.sights.seen, "rows": self.sights.rows}
+            | {name: getattr(self.ledger, name) for name in ("steps", "ages", "heads", "filled")}
+            | memories
+        )
 
     def play(self, seats: int) -> bool:
         """A round for the first seats, on the values in the lineup, cut short where a member meets
@@ -149,7 +164,7 @@ def _round_kernel(dynamics: Dynamics, choose: Choose) -> Callable[..., Any]:
             member = members[number]
             for copy in range(copies):
                 state, episode = states[number * copies + copy], episodes[number * copies + copy]
-                exploring, now, restart = copy < terms.explorers, -1 - copy, opening
+                exploring, now, restart = copy < terms.explorers, -1 - copy - member.steps, opening
                 if not opening:
                     now = member.steps
                     if now >= member.limit:

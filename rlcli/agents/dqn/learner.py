@@ -1,7 +1,7 @@
 """DQN's loop: play a round, remember it, and make the updates that have fallen due."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,12 @@ from rlcli.kernels import Array, kernel
 from rlcli.policies.schedules import scheduled
 
 SECONDS_PER_CALL = 0.1
+_UNUSED, _HANDED_OVER, _NEW = range(3)
+"""What is known of a row of frames."""
 
 
 class NetworkLearner:
-    """Each member has a seat: its row in the networks. Those still training fill the first seats."""
+    """Each member has a seat: its row in the networks. Those still training fill the first."""
 
     def __init__(
         self, settings: DQN, game: Game, members: Sequence[Member], frozen: Minds, device: str
@@ -39,6 +41,8 @@ class NetworkLearner:
         rows = arena.ledger.ages.size * arena.ledger.views
         self.frames = self._latest.new_empty((rows, *self._latest.shape[1:]), device=device)
         """Every stored observation, once."""
+        self._marks = np.zeros(rows, np.uint8)
+        self._keeps_episodes = game.is_compiled
         self._store()
         self.trainees = [
             Trainee(settings, game, members, brain, arena, self.frames) for brain in brains_of(game)
@@ -62,6 +66,33 @@ class NetworkLearner:
     def weights(self, member: int) -> Weights:
         seat = self.arena.seated.tolist().index(member)
         return {name: part for each in self.trainees for name, part in each.weights(seat).items()}
+
+    def state(self) -> dict[str, Array]:
+        tensors = {name: part.cpu().numpy() for name, part in self._tensors().items()}
+        clock = np.array([self._steps, self._updates, len(self._rates)])
+        return self.arena.state() | tensors | {"clock": clock}
+
+    def replayed(self, *, only_new: bool) -> tuple[Array, Array]:
+        rows = np.flatnonzero(self._marks >= (_NEW if only_new else _HANDED_OVER))
+        self._marks[rows] = _HANDED_OVER
+        return rows, self.frames[torch.from_numpy(rows)].cpu().numpy()
+
+    def restore(self, state: Mapping[str, Array], replayed: Iterable[tuple[Array, Array]]) -> None:
+        for name, own in self.arena.state().items():
+            own[...] = state[name]
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.tensor(state[name]))
+        for rows, frames in replayed:
+            self.frames[torch.tensor(rows)] = torch.tensor(frames, device=self.frames.device)
+            self._marks[rows] = _HANDED_OVER
+        self._steps, self._updates, training = state["clock"].tolist()
+        if not self._keeps_episodes:
+            self.arena.start_episodes()
+            self._store()
+        self._narrow(training)
+
+    def _tensors(self) -> dict[str, torch.Tensor]:
+        return {name: part for each in self.trainees for name, part in each.tensors().items()}
 
     def _retire_finished(self) -> None:
         """Each finished member swaps seats with the last one that is still training."""
@@ -89,6 +120,7 @@ class NetworkLearner:
             for part in (self._latest_rows, self._latest)
         )
         self.frames.index_copy_(0, rows, seen)
+        self._marks[self.arena.sights.rows] = _NEW
 
     def _round(self, last: int) -> bool:
         settings, first, seated = self._settings, self._steps, self.arena.seated[: len(self._rates)]

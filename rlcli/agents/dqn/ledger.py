@@ -43,8 +43,8 @@ def new_ledger(members: int, depth: int, copies: int, players: int, views: int) 
 @rule
 def later(ledger: Ledger, slot: int, places: int) -> int:
     """The slot so many places on in the same ring, or back if that is negative."""
-    slots: int = ledger.ages.shape[1]
-    slot += places * ledger.heads.shape[1]
+    slots = int(ledger.ages.shape[1])
+    slot += places * int(ledger.heads.shape[1])
     return slot - slots if slot >= slots else slot + slots if slot < 0 else slot
 
 

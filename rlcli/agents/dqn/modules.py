@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +22,7 @@ class Modular(Network):
         super().__init__(inputs, dueling, device)
         *sides, depth = inputs.shape
         shape, self._gpus = (depth, *sides), [0] if device == "cuda" else []
-        self._build = lambda: build(shape, outputs)
+        self._build = partial(build, shape, outputs)
         try:
             with self.seeded(0):
                 self._module = self._build().eval()
@@ -66,7 +67,7 @@ class Modular(Network):
 
 
 def tutorial_network(shape: tuple[int, ...], outputs: int) -> nn.Module:
-    """Two blocks of 256 3×3 filters with ReLU, 2×2 max-pooling and dropout, then two linear layers."""
+    """Two blocks of 256 3×3 filters with ReLU, 2×2 max-pooling and dropout; two linear layers."""
     depth, *sides = shape
     layers: list[nn.Module] = []
     for inputs in (depth, 256):

@@ -98,7 +98,9 @@ class Network(ABC):
         return (observations if channel is None else _centred(observations, channel)) * self._scale
 
     def one_hot(self, observations: Tensor) -> Tensor:
-        inputs = torch.zeros(*observations.shape[:2], *self.inputs.shape, device=observations.device)
+        inputs = torch.zeros(
+            *observations.shape[:2], *self.inputs.shape, device=observations.device
+        )
         return inputs.scatter_(2, observations + self._first_inputs, 1.0)
 
     def _values(self, outputs: Tensor) -> Tensor:
@@ -115,7 +117,7 @@ def joined(frames: Tensor) -> Tensor:
 
 
 def _centred(images: Tensor, channel: int) -> Tensor:
-    """Each image on a black field of twice its size, with a channel's brightest pixel in the middle."""
+    """Each image on a black field of twice its size, centred on a channel's brightest pixel."""
     members, batch, height, width, depth = images.shape
     flat = images.flatten(0, 1)
     player = flat[..., channel].flatten(1).argmax(1)

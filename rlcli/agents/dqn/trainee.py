@@ -76,7 +76,7 @@ class Trainee:
         seen = arena.sights.seen[NEXT, :seats, self._views[0] : self._views[-1] + 1]
         self._act = fed(act, self._device, seen, arena.kept[:seats])
         self._update = fed(update, self._device, *self.plan[:3], rates)
-        self._draw()  # so that it is compiled before a clock starts
+        self.draw()  # so that it is compiled before a clock starts
         if self._settings.priority:
             self.admit_round()
             self._errors.append((self.plan.picks[:, :0].copy(), torch.zeros(seats, 0)))
@@ -93,7 +93,7 @@ class Trainee:
             priorities.admit_round(self.trees, self._arena.ledger, self._seated, self._players)
 
     def update(self, number: int) -> None:
-        self._draw()
+        self.draw()
         with self.population.network.seeded(int(self._keys[0]) ^ number):
             errors = self._update()
         if errors is not None:
@@ -110,6 +110,13 @@ class Trainee:
         named = ((self._brain.prefix + name, layer) for name, layer in self._layers.items())
         return {name: layer[seat].cpu().numpy().copy() for name, layer in named}
 
-    def _draw(self) -> None:
+    def tensors(self) -> dict[str, Tensor]:
+        """All its state."""
+        names = ("weights", "target", "mean", "square", "losses", "memory", "priorities")
+        parts = (*self.by_seat, torch.from_numpy(self.trees))
+        return {f"{self._brain.name}/{name}": part for name, part in zip(names, parts, strict=True)}
+
+    def draw(self) -> None:
+        """Fill in the plan of the next minibatch."""
         who = self._arena.members, self._seated, self._keys, self._players, self._views
         draw_plan(self._arena.ledger, *who, self.trees, self._window, self.plan)

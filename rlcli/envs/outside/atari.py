@@ -52,7 +52,8 @@ class Preprocessed:
         return dict.fromkeys(screens, shrink(next(iter(screens.values())))), infos
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, ...]:
-        frames, totals, ended, cut = [], dict.fromkeys(actions, 0.0), {}, {}
+        frames: list[Array] = []
+        totals, ended, cut = (dict.fromkeys(actions, 0) for _ in range(3))
         while len(frames) < FRAME_SKIP and self._env.agents:
             held = {agent: actions[agent] for agent in self._env.agents}
             screens, rewards, now_ended, now_cut, _ = self._env.step(held)

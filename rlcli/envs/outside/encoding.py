@@ -1,7 +1,7 @@
 """Any of Gymnasium's spaces as the learners take them: one array, and actions numbered from 0."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,15 +58,16 @@ class Encoder:
             counts[self.continuous], self._low[self.continuous] = self._bins[0], 0
 
         self.space: spaces.Discrete | spaces.Box
+        self._encode: Callable[[Any], Array]
         if isinstance(source, spaces.Box) and _is_image(source) and not self._bins:
-            kind = np.uint8 if source.dtype == np.uint8 else np.float32
-            ends = (_channels_last(end).astype(kind) for end in (source.low, source.high))
-            self._encode, self.space = _channels_last, spaces.Box(*ends, dtype=kind)
+            kind: Any = np.uint8 if source.dtype == np.uint8 else np.float32
+            low, high = (_channels_last(end).astype(kind) for end in (source.low, source.high))
+            self._encode, self.space = _channels_last, spaces.Box(low, high, dtype=kind)
         elif self.continuous.any() and not self._bins:
             flat: Any = spaces.flatten_space(source)
             with np.errstate(over="ignore"):
-                ends = (end.astype(np.float32) for end in (flat.low, flat.high))
-                self._encode, self.space = self._vector, spaces.Box(*ends)
+                low, high = (end.astype(np.float32) for end in (flat.low, flat.high))
+            self._encode, self.space = self._vector, spaces.Box(low, high)
         else:
             self._encode, self.space = self._digits, finite_space(counts)
 
@@ -79,7 +80,7 @@ class Encoder:
 
     def _vector(self, observation: Any) -> Array:
         is_plain = isinstance(self._source, spaces.Box)
-        return np.ravel(observation if is_plain else spaces.flatten(self._source, observation))
+        return np.asarray(observation if is_plain else spaces.flatten(self._source, observation))
 
     def _digits(self, observation: Any) -> Array:
         parts = self.parts(observation)

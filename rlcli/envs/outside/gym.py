@@ -1,7 +1,8 @@
 """`env=gym`: any Gymnasium environment with discrete actions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
@@ -40,7 +41,7 @@ def _shows_atari_screen(name: str, kwargs: Arguments) -> bool:
 
 @lru_cache(maxsize=16)
 def _survey(name: str, kwargs: Arguments) -> Survey:
-    with make(name, kwargs) as env:
+    with closing(make(name, kwargs)) as env:
         registered = gymnasium.registry.get(env.unwrapped.spec.id if env.unwrapped.spec else "")
         limit = atari.TIME_LIMIT if _is_atari(name) else registered and registered.max_episode_steps
         return Survey(
@@ -54,7 +55,7 @@ def _survey(name: str, kwargs: Arguments) -> Survey:
 
 @lru_cache(maxsize=16)
 def _table(name: str, kwargs: Arguments) -> listed.Table | None:
-    with make(name, kwargs) as env, making(name):
+    with closing(make(name, kwargs)) as env, making(name):
         return listed.faithful_table(env)
 
 
@@ -72,7 +73,7 @@ class Gym(Outside):
 
     @classmethod
     def sample(cls, name: str, kwargs: Arguments) -> Iterator[Any]:
-        with make(name, kwargs) as env:
+        with closing(make(name, kwargs)) as env:
             env.action_space.seed(0)
             yield env.reset(seed=0)[0]
             while True:
@@ -98,13 +99,16 @@ class Gym(Outside):
     def dynamics(self) -> Dynamics:
         return listed.LISTED if self.table else super().dynamics
 
-    def open(self, count: int, render_mode: str | None = None) -> Copies:
+    def open(self, count: int) -> Copies:
         if self.table:
             return Copies(self.table, self.new_states(count))
-        return super().open(count, render_mode)
+        return super().open(count)
 
     def new_states(self, shape: int | tuple[int, ...]) -> Array:
         return listed.new_states(shape) if self.table else super().new_states(shape)
+
+    def in_python(self) -> "Gym":
+        return replace(self, use_table=False)
 
     def model(self, *, every_start: bool) -> Model | None:
         return listed.model(self.table) if self.table else None

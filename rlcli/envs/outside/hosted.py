@@ -89,7 +89,9 @@ class HostedCopies(Copies):
         count, players = seen.shape[:2]
         turn = np.zeros(1, np.int64), np.zeros(players, np.int64), np.zeros(players)
         standings = np.zeros((count, players), np.int64)
-        mail = Mailbox(0, *turn, seen.reshape(count, players, math.prod(seen.shape[2:])), standings, strides)
+        mail = Mailbox(
+            0, *turn, seen.reshape(count, players, math.prod(seen.shape[2:])), standings, strides
+        )
         self._errors: list[BaseException] = []
         server = _serve(connections, mail, self._errors)
         next(server)

@@ -1,4 +1,4 @@
-"""An environment that lists its transitions in `P`, as FrozenLake and Taxi do, as compiled rules."""
+"""An environment that lists its transitions in `P`, as FrozenLake does, as compiled rules."""
 
 import math
 from collections import Counter
@@ -103,14 +103,14 @@ def faithful_table(env: gymnasium.Env[Any, Any]) -> Table | None:
     if inner is not env.unwrapped or len(sizes) < 2 or getattr(inner, "fickle_passenger", False):
         return None
     try:
-        table = _read(inner.P, np.asarray(inner.initial_state_distrib, float), *sizes)
+        table = _read(inner, *sizes)
     except (AttributeError, LookupError, TypeError, ValueError):
         return None
     return table if _fits(inner, table) else None
 
 
-def _read(listing: Any, start_chances: Array, states: int, actions: int) -> Table:
-    ways = []
+def _read(env: Any, states: int, actions: int) -> Table:
+    listing, start_chances, ways = env.P, np.asarray(env.initial_state_distrib, float), []
     for state, action in np.ndindex(states, actions):
         chances: Counter[tuple[int, float, bool]] = Counter()
         for chance, successor, reward, ends in listing[state][action]:
@@ -140,7 +140,7 @@ def _bounds(chances: Array) -> Array:
 
 
 def _fits(env: Any, table: Table) -> bool:
-    """A draw within the stretch of each outcome that really came is uniform if the table is true."""
+    """A draw within the stretch of each real outcome is uniform if the table is true."""
     generator, draws = np.random.default_rng(0), []
     for bounds, matches in _probes(env, table, generator):
         if not matches.any():

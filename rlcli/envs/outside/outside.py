@@ -127,7 +127,14 @@ class Outside(Game):
     def is_compiled(self) -> bool:
         return False
 
-    def open(self, count: int, render_mode: str | None = None) -> Copies:
+    def open(self, count: int) -> Copies:
+        return self.host(count)
+
+    def in_python(self) -> "Outside":
+        """The same game, played by the environment itself."""
+        return self
+
+    def host(self, count: int, render_mode: str | None = None) -> HostedCopies:
         digits = self.digits if self.digits and math.prod(self.digits) < 2**62 else ()
         strides = [math.prod(digits[place + 1 :]) for place in range(len(digits))]
         return HostedCopies(
