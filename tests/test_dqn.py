@@ -276,7 +276,7 @@ def test_the_lstm_is_pytorchs():
             "bias_hh_l0": torch.zeros(20),
         }
     )
-    x = (seen[0] / 9 @ own["dense0.weight"].T + own["dense0.bias"].T).relu()
+    x = (seen[0] * (4 / 9) @ own["dense0.weight"].T + own["dense0.bias"].T).relu()
     expected = lstm(x)[0] @ own["dense1.weight"].T + own["dense1.bias"].T
     q = network(network.split(weights), seen.flatten(1, 2), 4)
     torch.testing.assert_close(q[0], expected.flatten(0, 1))

@@ -17,7 +17,14 @@ pytestmark = pytest.mark.smoke
 
 options = built_in_catalog().options
 COMMAND = Path(sysconfig.get_path("scripts"), "rlcli")
-SMALL = {"maze": ["env.size=5"], "blob": ["env.size=3"]}
+SMALL = {
+    "maze": ["env.size=5"],
+    "blob": ["env.size=3"],
+    "pong": ["env.height=5", "env.width=6", "env.right=scripted", "env.max_steps=500"],
+    "pursuit": ["env.size=7", "env.pursuers=1", "env.observation=compact"],
+    "gym": ["env.id=FrozenLake-v1", "env.kwargs.is_slippery=false"],
+    "pettingzoo": ["env.id=classic/rps-v2", "env.teams=false", "env.others=random", "limit=300"],
+}
 BRIEF = {"tabular": [], "dqn": ["limit=20000"]}
 
 
@@ -31,12 +38,14 @@ def rlcli(*arguments, command=COMMAND, env=None):
 def test_every_policy_learns(env, agent):
     policies = options("policy")
     overrides = [f"env={env}", f"agent={agent}", f"policy={','.join(policies)}", "workers=1"]
-    results = rlcli("train", *overrides, *SMALL[env], *BRIEF[agent], "--out", "grid")
+    results = rlcli("train", *overrides, *BRIEF[agent], *SMALL[env], "--out", "grid")
     assert [result["policy"] for result in results] == policies
     for result in results:
-        # Greedy play does not explore, so it is asked only to stay within the possible.
-        least = -float("inf") if result["policy"] == "greedy" else 0.9
-        assert least < result["score"] < 1.01, result
+        # Greedy play does not explore, and nothing beats chance at rock, paper, scissors.
+        learns = result["policy"] != "greedy" and env != "pettingzoo"
+        assert result["return_mean"] > result["random_return"] or not learns, result
+        if result["score"] is not None:
+            assert (0.9 if learns else -float("inf")) < result["score"] < 1.01, result
         assert result["failed"] == 0 < result["updates"]
     assert [r["returns"] for r in rlcli("eval", "grid")] == [r["returns"] for r in results]
 
@@ -67,7 +76,9 @@ def test_the_wheel_holds_everything():
     subprocess.check_call([sys.executable, "-m", "pip", *install, "./source"])
 
     def shipped(folder):
-        files = (path for path in folder.rglob("*") if path.suffix in (".py", ".yaml", ".txt"))
+        files = (
+            path for path in folder.rglob("*") if path.suffix in (".py", ".yaml", ".txt", ".html")
+        )
         return {path.relative_to(folder) for path in files}
 
     expected = shipped(root / "rlcli") | {"conf" / path for path in shipped(root / "conf")}

@@ -8,21 +8,26 @@ bin_high: = high
 max_steps: = time_limit
 use_table: true
 
+# `compiled` is true where play comes from the environment's own transition table.
 tuned:
   tabular:
     env: {id: FrozenLake-v1}
-    limit: = max(10000000, 10000 * states) if compiled else 300000
+    limit: = min(400000 * states, 30000000 if slippery else 3000000) if compiled else 300000
     agent:
       alpha: = 0.1 if slippery else 1.0
-      alpha_decay: = 0.99 if slippery else 0.0
-      gamma: 0.99
+      alpha_decay: = 1.0 if slippery else 0.0
+      gamma: = 0.995 if compiled else 0.99
+    policy:
+      epsilon: = 0.3 if compiled else 0.05
     eval:
-      episodes: = 20000 if compiled else 100
+      episodes: = 20000 if compiled else 200
       curve_episodes: = 200 if compiled else 5
+    sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}
+  # For Atari games, the network and most settings are those of Mnih et al. (2015).
   dqn:
-    limit: = 2000000 if atari else 100000
+    limit: = 2000000 if atari else 300000 if compiled else min(max(50000, 3000 * features ** 2), 300000)
     agent:
-      alpha: = 0.0001 if atari else 0.002
+      alpha: = 0.0001 if atari else 0.001 if finite or image else 0.004
       alpha_decay: = 0.0 if atari else 1.0
       hidden: = [512] if atari else [64, 64]
       channels: = [32, 64, 64] if atari else [16, 16]
@@ -32,13 +37,20 @@ tuned:
       frames: = 4 if atari else 1
       one_hot: = finite
       batch_size: = 32 if atari else 128
-      num_envs: = 4 if atari else 16
-      steps_per_update: = 4 if atari else 16
+      num_envs: = 4 if atari else 32
+      steps_per_update: = 4 if atari else 32
       learning_starts: = min(10000 if atari else 1000, limit // 10)
-      target_every: = 1000 if atari else 250
-      double: true
-      n_step: 3
+      target_every: = 1000 if atari else 512
+      double: = atari or finite
+      n_step: = 3 if atari else 1 if finite else 16
+      loss: = "huber" if atari else "squared"
+      reward_scale: = 1.0 if atari or finite else 0.1
       reward_clip: = 1.0 if atari else None
+      advantage: = 0.7 if finite else 0.0
+    policy:
+      epsilon: = 0.05 if atari else 0.3
     eval:
       episodes: = 5 if atari else 20000 if compiled else 50
+      every: = max(1, budget // 10)
       curve_episodes: = 1 if atari else 200 if compiled else 2
+    sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}

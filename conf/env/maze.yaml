@@ -27,20 +27,24 @@ tuned:
       curve_episodes: = 20 if slippery else 1
     sweep: {trials: 500, seeds: 5, race_seeds: 160, finalists: 6, test_seeds: 40}
   dqn:
-    limit: = max(150000, 75 * floor ** 1.75) * (1.5 if slippery else 1)
+    limit: = 6000 * floor if view else max(150000, 75 * floor ** 1.75) * (1.5 if slippery else 1)
     agent:
-      alpha: 0.0005
+      alpha: = 0.003 if view else 0.0005
       alpha_decay: 0.99
-      network: mlp
+      network: = "lstm" if view else "mlp"
+      channels: = [8] if view else [16, 16]
+      memory: = 8 if network == "conv_lstm" else 32
       centre: = image
-      gamma: = 1 - 1 / max(100, floor / 2)
-      batch_size: = 64 if image else 256
+      gamma: = 1 - 1 / (max(20, floor) if view else max(100, floor / 2))
+      batch_size: = 32 if view else 64 if image else 256
+      num_envs: = 32 if view else 64
       steps_per_update: 64
       replay_size: = max(100000, 200 * floor)
       target_every: 512
-      advantage: 0.98
+      advantage: = 0.5 if view else 0.98
       advantage_clip: = 0.3 if slippery else 2.0
-      exploring_starts: 0.9
+      exploring_starts: = 0.5 if view else 0.9
+      exploring_steps: = 40 if view else 10
     policy:
       epsilon: 0.3
       temperature: 1.0

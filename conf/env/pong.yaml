@@ -21,7 +21,7 @@ tuned:
     eval: {episodes: 50, curve_episodes: 10, stats_epsilon: 0.01}
     sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}
   dqn:
-    limit: 2000000
+    limit: = 900 * sqrt(states) * (4 if self_play else 3)
     agent:
       alpha: 0.001
       alpha_decay: 0.98

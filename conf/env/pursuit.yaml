@@ -26,17 +26,18 @@ tuned:
     eval: {episodes: 2000, curve_episodes: 200}
     sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}
   dqn:
-    limit: = 25000 * floor
+    limit: = (12000 if image else 25000) * floor
     agent:
       alpha: 0.001
       alpha_decay: 0.98
       gamma: 0.97
       network: mlp
       one_hot: true
+      centre: = image
       batch_size: 128
       steps_per_update: 64
       target_every: 2000
-      advantage: 0.5
+      advantage: 0.4
       exploring_starts: 0.5
     policy: {temperature: 0.02}
     eval: {episodes: 2000, curve_episodes: 100}

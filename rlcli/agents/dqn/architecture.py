@@ -14,6 +14,8 @@ from rlcli.kernels import Array
 GATES = 4
 """An LSTM's, in this order: forget, input, output, and the candidate value."""
 MEMORY_KERNEL = 3
+SPREAD = 4.0
+"""Play seldom comes near a space's bounds, so scaling them to ±1 would leave the inputs faint."""
 
 
 class Convolution(NamedTuple):
@@ -60,11 +62,12 @@ class Inputs:
 
     @cached_property
     def scale(self) -> Array | float:
-        """Brings bounded values within ±1. An image's bounds count only if they are a byte's."""
+        """Brings bounds to ±`SPREAD`, and pixels to 1. Other images are left as they are."""
         reach = np.abs(np.array(self.bounds, float)).max(0)
         if reach.ndim == 3:
             return 1 / 255 if reach.max() == 255 else 1.0
-        return np.asarray(1 / np.where((reach > 0) & (reach < 1e6), reach, 1), np.float32)
+        is_bounded = (reach > 0) & (reach < 1e6)
+        return np.asarray(SPREAD / np.where(is_bounded, reach, SPREAD), np.float32)
 
 
 @dataclass(frozen=True)

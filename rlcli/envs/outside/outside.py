@@ -191,6 +191,7 @@ class Outside(Game):
             "image": self.has_images,
             "finite": self.digits is not None and sum(self.digits) <= 10_000,
             "states": min(math.prod(self.digits or (10**9,)), 10**9),
+            "features": math.prod(self.observation_space.shape or ()),
             "compiled": self.is_compiled,
             "players": self.players,
         }
