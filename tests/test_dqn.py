@@ -17,7 +17,13 @@ from support import (
 from torch.nn import functional
 
 from rlcli.agents.dqn.replay import Batch
-from rlcli.agents.dqn.update import Population, action_gap, bias_correction, learning_target
+from rlcli.agents.dqn.update import (
+    Population,
+    action_gap,
+    bias_correction,
+    first_state,
+    learning_target,
+)
 
 SMALL = "agent=dqn agent.hidden=[8] agent.batch_size=8 agent.learning_starts=0"
 NETWORKS = {
@@ -55,6 +61,10 @@ def networks_for(made, members, device="cpu"):
     network = made.agent.build_network(made.game, members, device)
     first = np.stack([network.first_weights(seed) for seed in range(members)])
     return network, torch.tensor(first, device=device)
+
+
+def population_of(made, network, weights):
+    return Population(network, first_state(weights), made.agent)
 
 
 def test_the_targets_by_hand():
@@ -148,7 +158,7 @@ def test_each_member_takes_adams_steps_at_its_own_rate():
     batch = batch_of(
         random_observations(made.game, 2, 16), actions, rewards, torch.full((2, 8), 0.9)
     )
-    population = Population(network, weights, made.agent)
+    population = population_of(made, network, weights)
     for update in range(1, 21):
         population.update(batch, torch.tensor(rates)[:, None] * bias_correction(update))
     for member, rate in enumerate(rates):
@@ -217,7 +227,7 @@ def test_one_member_diverging_leaves_the_others_as_they_were():
 def test_an_update_keeps_to_its_device_and_never_reads_a_value(network):
     # Tensors on the meta device hold no data, and cannot be mixed with the CPU's.
     made = experiment(f"{SMALL} {NETWORKS[network]} agent.advantage=0.5 agent.priority=0.5")
-    population = Population(*networks_for(made, 2, "meta"), made.agent)
+    population = population_of(made, *networks_for(made, 2, "meta"))
     seen, ones = (
         random_observations(made.game, 2, 32 if "lstm" in network else 48).to("meta"),
         torch.ones((2, 24), device="meta"),
@@ -285,9 +295,12 @@ def test_the_lstm_is_pytorchs():
 def test_one_hot_inputs_give_the_same_whether_multiplied_or_looked_up(monkeypatch):
     made = experiment(f"{SMALL} {NETWORKS['one_hot']}")
     (network, weights), seen = networks_for(made, 2), random_observations(made.game, 2, 5)
-    multiplied = network(network.split(weights), seen)
-    monkeypatch.setattr("rlcli.agents.dqn.layers.MOST_MULTIPLIED", 0)
-    torch.testing.assert_close(network(network.split(weights), seen), multiplied)
+    layers = network.split(weights)
+    monkeypatch.setattr("rlcli.agents.dqn.architecture.MOST_MULTIPLIED", 0)
+    looking_up, _ = networks_for(made, 2)
+    assert looking_up.shapes["dense0.weight"] == (76, 8)
+    turned = layers | {"dense0.weight": layers["dense0.weight"].mT}
+    torch.testing.assert_close(looking_up(turned, seen), network(layers, seen))
 
 
 def test_dueling_heads_add_the_value_to_centred_advantages():
@@ -302,7 +315,7 @@ def test_dueling_heads_add_the_value_to_centred_advantages():
 def test_a_target_copy_is_hard_or_soft(rate, expected):
     made = experiment(f"{SMALL} agent.target_rate={rate}")
     network, weights = networks_for(made, 1)
-    population = Population(network, weights.zero_(), made.agent)
+    population = population_of(made, network, weights.zero_())
     weights.fill_(8)
     population.copy_target()
     assert population.target.unique().tolist() == [expected]
@@ -313,7 +326,7 @@ def test_each_members_gradient_is_clipped_by_its_own_length():
 
     def lengths(clip):
         made = experiment(f"{SMALL} {NETWORKS['scaled']} agent.gradient_clip={clip}")
-        population = Population(*networks_for(made, 2), made.agent)
+        population = population_of(made, *networks_for(made, 2))
         seen, zeros = random_observations(made.game, 2, 16), torch.zeros(2, 8)
         population.update(batch_of(seen, zeros.long(), rewards, zeros), zeros[:, :1])
         return (population.mean.norm(dim=1) / 0.1 / 8).tolist()
@@ -321,6 +334,30 @@ def test_each_members_gradient_is_clipped_by_its_own_length():
     large, small = lengths("null")
     assert small < 5 < large
     assert lengths(5) == pytest.approx([5, small], rel=1e-4)
+
+
+def test_a_machine_without_a_compiler_trains_all_the_same(monkeypatch):
+    def broken(*_, **__):
+        raise RuntimeError("No working C++ compiler found")
+
+    monkeypatch.setattr("torch._inductor.compile", broken)
+    asked, eager = (experiment(f"{SMALL} limit=300 agent.compile={on}") for on in (True, False))
+    with pytest.warns(UserWarning, match="No working C"):
+        (outcome,) = train_together(asked)
+    assert same_weights(outcome.weights, train_together(eager)[0].weights)
+
+
+@pytest.mark.smoke
+def test_a_compiled_update_agrees_with_the_eager_one():
+    shared = f"{SMALL} {NETWORKS['one_hot']} policy.epsilon=1 agent.double=true agent.frames=2"
+    blocks = (
+        [experiment(f"{shared} agent.compile={on} limit={limit}") for limit in (3000, 2000)]
+        for on in (True, False)
+    )
+    fused, eager = (run_to_the_limit(learner_for(*block)) for block in blocks)
+    for name, part in eager.weights(0).items():
+        np.testing.assert_allclose(fused.weights(0)[name], part, atol=1e-4)
+    assert not same_weights(fused.weights(0), eager.weights(0))
 
 
 def test_dropout_repeats_and_leaves_pytorchs_generator_alone():

@@ -37,6 +37,7 @@ exploring_starts: ${tuned:0.0}
 exploring_steps: ${tuned:10}
 # Wider blocks fall out of a core's cache, and leave other cores idle.
 block_size: ${tuned:'= 256 if cuda else min(16, max(2, 1024 // batch_size))'}
+compile: false
 
 search:
   alpha: {low: = alpha / 10, high: = alpha * 10, scale: log}

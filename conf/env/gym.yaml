@@ -27,7 +27,7 @@ tuned:
   dqn:
     limit: = 2000000 if atari else 300000 if compiled else min(max(50000, 3000 * features ** 2), 300000)
     agent:
-      alpha: = 0.0001 if atari else 0.001 if finite or image else 0.004
+      alpha: = 0.0001 if atari else 0.001 if image else 0.002 if finite else 0.004
       alpha_decay: = 0.0 if atari else 1.0
       hidden: = [512] if atari else [64, 64]
       channels: = [32, 64, 64] if atari else [16, 16]
@@ -40,13 +40,14 @@ tuned:
       num_envs: = 4 if atari else 32
       steps_per_update: = 4 if atari else 32
       learning_starts: = min(10000 if atari else 1000, limit // 10)
-      target_every: = 1000 if atari else 512
+      target_every: = 1000 if atari else 256 if finite else 512
       double: = atari or finite
       n_step: = 3 if atari else 1 if finite else 16
       loss: = "huber" if atari else "squared"
-      reward_scale: = 1.0 if atari or finite else 0.1
+      reward_scale: = 1.0 if atari else 0.1
       reward_clip: = 1.0 if atari else None
       advantage: = 0.7 if finite else 0.0
+      exploring_starts: = 0.5 if compiled else 0.0
     policy:
       epsilon: = 0.05 if atari else 0.3
     eval:

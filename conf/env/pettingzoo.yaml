@@ -17,12 +17,15 @@ tuned:
     env: {id: classic/rps-v2}
     limit: 50000
     eval: {episodes: 100, curve_episodes: 5}
+    sweep: {trials: 12, seeds: 1, race_seeds: 1, finalists: 2, test_seeds: 2}
+  # For Atari games, the network and most settings are those of Mnih et al. (2015).
   dqn:
     limit: = 2000000 if atari else 20000
     agent:
       alpha: = 0.0001 if atari else 0.001
       alpha_decay: = 0.0 if atari else 0.9
-      gamma: = 0.99 if atari else 0.9
+      gamma: = 0.99 if atari else 0.8
+      network: = "cnn" if image and features > 1000 else "mlp"
       hidden: = [512] if atari else [64, 64]
       channels: = [32, 64, 64] if atari else [16, 16]
       kernels: = [8, 4, 3] if atari else [3]
@@ -32,13 +35,15 @@ tuned:
       one_hot: = finite
       batch_size: = 32 if atari else 128
       num_envs: 4
-      steps_per_update: 4
+      steps_per_update: = 4 if atari else 1
       learning_starts: = min(10000 if atari else 1000, limit // 10)
       target_every: = 1000 if atari else 250
       double: true
-      n_step: 3
+      n_step: = 3 if atari else 2
+      loss: = "huber" if atari else "squared"
       reward_clip: = 1.0 if atari else None
     eval:
       episodes: 5
-      every: = max(1, budget // 5)
+      every: = max(1, budget // 10)
       curve_episodes: 1
+    sweep: {trials: 8, seeds: 1, race_seeds: 1, finalists: 2, test_seeds: 2}

@@ -30,7 +30,7 @@ tuned:
     agent:
       alpha: 0.001
       alpha_decay: 0.98
-      gamma: 0.97
+      gamma: = 0.9 if chasing else 0.97
       network: mlp
       one_hot: true
       centre: = image
@@ -38,7 +38,10 @@ tuned:
       steps_per_update: 64
       target_every: 2000
       advantage: 0.4
-      exploring_starts: 0.5
+      # A fleeing evader is almost never caught by chance, unless it starts in a corner.
+      exploring_starts: = 0.9 if chasing else 0.5
+      priority: = 0.6 if chasing else 0.0
+      loss: = "squared" if chasing else "huber"
     policy: {temperature: 0.02}
     eval: {episodes: 2000, curve_episodes: 100}
     sweep: {trials: 16, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}

@@ -14,6 +14,8 @@ from rlcli.kernels import Array
 GATES = 4
 """An LSTM's, in this order: forget, input, output, and the candidate value."""
 MEMORY_KERNEL = 3
+MOST_MULTIPLIED = 48
+"""With up to this many one-hot inputs for each part, multiplying them all beats adding up rows."""
 SPREAD = 4.0
 """Play seldom comes near a space's bounds, so scaling them to ±1 would leave the inputs faint."""
 
@@ -45,15 +47,19 @@ class Inputs:
         return np.tile(ends[0], self.frames), np.tile(ends[1], self.frames)
 
     @property
-    def is_lookup(self) -> bool:
-        """Whether the inputs are one-hot, so that a first layer only has to add up rows."""
+    def is_one_hot(self) -> bool:
         return self.one_hot or isinstance(self.space, spaces.Discrete)
+
+    @cached_property
+    def is_lookup(self) -> bool:
+        """Whether the first layer adds up a row for each one-hot input that is on."""
+        return self.is_one_hot and self.shape[0] > MOST_MULTIPLIED * self.bounds[0].size
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
         """(features,) or (height, width, channels)."""
         low, high = self.bounds
-        if self.is_lookup:
+        if self.is_one_hot:
             return (int((high - low + 1).sum()),)
         if self.centre_on is None:
             return low.shape

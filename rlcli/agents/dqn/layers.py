@@ -11,9 +11,6 @@ from rlcli.agents.dqn.architecture import GATES, MEMORY_KERNEL, Architecture
 from rlcli.agents.dqn.network import Layers, Network
 from rlcli.kernels import Array
 
-MOST_MULTIPLIED = 48
-"""With up to this many one-hot inputs for each part, multiplying them all beats adding up rows."""
-
 
 class Layered(Network):
     def __init__(
@@ -22,15 +19,16 @@ class Layered(Network):
         super().__init__(architecture.inputs, dueling, device)
         self._architecture = architecture
         self.shapes, self.state_size = architecture.shapes, architecture.state_size
-        if self.inputs.is_lookup:
-            # All the members' first layers are one table, with a row for each input.
+        self._first_scale = 1.0
+        if self.inputs.is_one_hot:
+            # With a mean square of 1, as inputs should have, an input's weights learn as fast as
+            # the layers that all share. At 1, their jitter drowns the gaps between a maze's actions.
             (inputs,) = self.inputs.shape
+            self._first_scale = math.sqrt(inputs / len(self._first_inputs))
+            # For lookups, all the members' first layers are one table.
             self._rows = self._first_inputs + inputs * torch.arange(members, device=device).view(
                 -1, 1, 1
             )
-            # With a mean square of 1, as inputs should have, a row learns as fast as the layers
-            # that all rows share. At 1, their jitter drowns the gaps between a maze's actions.
-            self._row_scale = math.sqrt(inputs / len(self._first_inputs))
 
     def first_weights(self, key: int) -> Array:
         return self._architecture.first_weights(key)
@@ -40,31 +38,26 @@ class Layered(Network):
     ) -> tuple[Tensor, Tensor | None]:
         # Activations are [member, feature, batch]. With the batch last, no product has a handful of
         # actions as its last axis, which a CPU's vector units multiply five times more slowly.
-        x = observations if self.inputs.is_lookup else self.scaled(observations)
+        x = observations if self.inputs.is_one_hot else self.scaled(observations)
         if self._architecture.convolutions:
             x, state = self._convolve(layers, x, steps, state)
         names = self._architecture.dense_layers
         for name in names:
             weight, bias = layers[f"{name}.weight"], layers[f"{name}.bias"]
-            if name != names[0]:
-                x = torch.baddbmm(bias, weight, x)
-            elif self.inputs.is_lookup:
-                x = self._look_up(weight, bias, x)
-            else:
-                x = torch.baddbmm(bias, weight, x.flatten(2).mT)
+            x = self._first_dense(weight, bias, x) if name == names[0] else bias.baddbmm(weight, x)
             if name == "gates":
                 x, state = _dense_lstm(layers["recurrent.weight"], x, steps, state)
             elif name != names[-1]:
                 x = x.relu_()
         return x.mT, state
 
-    def _look_up(self, weight: Tensor, bias: Tensor, observations: Tensor) -> Tensor:
-        if self._row_scale**2 <= MOST_MULTIPLIED:
-            inputs = self.one_hot(observations).mT
-            return torch.baddbmm(bias, weight.mT, inputs, alpha=self._row_scale)
-        x = functional.embedding(observations + self._rows[: len(weight)], weight.flatten(0, 1))
-        x = x.sum(2) if x.shape[2] > 1 else x.squeeze(2)
-        return torch.add(bias, x.mT, alpha=self._row_scale)
+    def _first_dense(self, weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
+        if self.inputs.is_lookup:
+            x = functional.embedding(x + self._rows[: len(weight)], weight.flatten(0, 1))
+            x = x.sum(2) if x.shape[2] > 1 else x.squeeze(2)
+            return torch.add(bias, x.mT, alpha=self._first_scale)
+        x = self.one_hot(x) if self.inputs.is_one_hot else x.flatten(2)
+        return torch.baddbmm(bias, weight, x.mT, alpha=self._first_scale)
 
     def _convolve(
         self, layers: Layers, images: Tensor, steps: int, state: Tensor | None

@@ -53,7 +53,7 @@ class Modular(Network):
     def forward(
         self, layers: Layers, observations: Tensor, steps: int, state: Tensor | None
     ) -> tuple[Tensor, None]:
-        if self.inputs.is_lookup:
+        if self.inputs.is_one_hot:
             x = self.one_hot(observations)
         else:
             x = self.scaled(observations).movedim(-1, 2)

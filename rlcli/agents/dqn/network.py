@@ -43,7 +43,7 @@ class Network(ABC):
         scale = inputs.scale
         self._scale = scale if isinstance(scale, float) else torch.tensor(scale, device=device)
         low, high = inputs.bounds
-        if inputs.is_lookup:
+        if inputs.is_one_hot:
             counts = high - low + 1
             self._first_inputs = torch.tensor(counts.cumsum() - counts - low, device=device)
             """Added to each part of an observation, it gives the number of the input that is on."""

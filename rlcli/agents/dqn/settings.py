@@ -83,6 +83,7 @@ class DQN(Agent):
     ]
     exploring_steps: Annotated[int, Key("cap on an episode that starts anywhere", least=1)]
     block_size: Annotated[int, Key("members that share one batched update", least=1)]
+    compile: Annotated[bool, Key("fuse the update with torch.compile, on a CPU")]
 
     uses_device = True
     step_effort = 5_000

@@ -1,6 +1,8 @@
 """One brain of every member of a block: its networks, their memories, and its minibatches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,9 +12,10 @@ from rlcli.agents.agent import Member
 from rlcli.agents.dqn import priorities
 from rlcli.agents.dqn.arena import NEXT, Arena
 from rlcli.agents.dqn.capture import fed
+from rlcli.agents.dqn.compiling import compiled
 from rlcli.agents.dqn.replay import draw_plan, gather, new_plan
 from rlcli.agents.dqn.settings import DQN
-from rlcli.agents.dqn.update import Population
+from rlcli.agents.dqn.update import Population, State, first_state
 from rlcli.agents.lineup import Brain, Weights
 from rlcli.envs.game import Game
 from rlcli.kernels import Array, Stream, stream_key
@@ -34,13 +37,14 @@ class Trainee:
         starts = [int(stream_key(member.seed, Stream.WEIGHTS, first)) for member in members]
         weights = torch.tensor(np.stack([*map(network.first_weights, starts)]), device=self._device)
         self._layers = network.split(weights)
-        self.population = Population(network, weights, settings)
+        self._state = first_state(weights)
+        self.population = Population(network, self._state, settings)
 
         self._players = np.array(brain.players)
         self._views = arena.lineup.parts["sight"][self._players]
         lanes = len(members), len(set(self._views)), settings.num_envs
         self._memory = torch.zeros((*lanes, network.memory_size), device=self._device)
-        self.by_seat = (*self.population.by_seat, self._memory)
+        self.by_seat = (*self._state, self._memory)
 
         self._window = settings.window(game)
         self._keys = np.array([stream_key(member.seed, Stream.REPLAY, first) for member in members])
@@ -52,8 +56,8 @@ class Trainee:
 
     def narrow(self, rates: Array) -> None:
         """Set up the work for the first `len(rates)` seats."""
-        seats, arena, population, frames = len(rates), self._arena, self.population, self._frames
-        population.narrow(seats)
+        seats, arena = len(rates), self._arena
+        self.population = self.population.on(part[:seats] for part in self._state)
         self._seated, memory = arena.seated[:seats], self._memory[:seats]
         self.plan = new_plan(seats, self._settings.batch_size, self._window)
         self._values = [
@@ -61,26 +65,23 @@ class Trainee:
             for player in self._players
         ]
 
-        # These must not refer to the trainee: in a cycle, its memory would outlast its block.
-        def act(observations: Tensor, kept: Tensor) -> Tensor:
-            if not memory.numel():
-                return population.network(population.layers, observations.flatten(1, 2))
-            before = torch.where(kept[:, None, :, None] > 0, memory, 0).flatten(1, 2)
-            q, after = population.network.act(population.layers, observations.flatten(1, 2), before)
-            memory.flatten(1, 2).copy_(after)
-            return q
-
-        def update(rows: Tensor, whole: Tensor, real: Tensor, rates: Tensor) -> Tensor | None:
-            return population.update(gather(frames, rows, whole, real), rates)
-
         seen = arena.sights.seen[NEXT, :seats, self._views[0] : self._views[-1] + 1]
-        self._act = fed(act, self._device, seen, arena.kept[:seats])
-        self._update = fed(update, self._device, *self.plan[:3], rates)
+        self._act = self._prepared(_act, memory, seen, arena.kept[:seats])
+        self._update = self._prepared(_update, self._frames, *self.plan[:3], rates)
         self.draw()  # so that it is compiled before a clock starts
         if self._settings.priority:
             self.admit_round()
             self._errors.append((self.plan.picks[:, :0].copy(), torch.zeros(seats, 0)))
             self.settle_priorities()
+
+    def _prepared(
+        self, work: Callable[..., Any], fixed: Tensor, *arrays: Array
+    ) -> Callable[[], Any]:
+        # A compiled graph has fixed shapes, and compiling for each later width would not repay.
+        is_full = len(self._seated) == len(self._keys)
+        if self._settings.compile and self._device == "cpu" and is_full:
+            return fed(compiled(work, self.population, fixed, arrays), self._device, *arrays)
+        return fed(partial(work, self.population, fixed), self._device, *arrays)
 
     def act(self) -> None:
         """Put its players' values for the next round in the lineup."""
@@ -112,7 +113,7 @@ class Trainee:
 
     def tensors(self) -> dict[str, Tensor]:
         """All its state."""
-        names = ("weights", "target", "mean", "square", "losses", "memory", "priorities")
+        names = (*State._fields, "memory", "priorities")
         parts = (*self.by_seat, torch.from_numpy(self.trees))
         return {f"{self._brain.name}/{name}": part for name, part in zip(names, parts, strict=True)}
 
@@ -120,3 +121,19 @@ class Trainee:
         """Fill in the plan of the next minibatch."""
         who = self._arena.members, self._seated, self._keys, self._players, self._views
         draw_plan(self._arena.ledger, *who, self.trees, self._window, self.plan)
+
+
+def _act(population: Population, memory: Tensor, observations: Tensor, kept: Tensor) -> Tensor:
+    network, observations = population.network, observations.flatten(1, 2)
+    if not memory.numel():
+        return network(population.layers, observations)
+    before = torch.where(kept[:, None, :, None] > 0, memory, 0).flatten(1, 2)
+    q, after = network.act(population.layers, observations, before)
+    memory.copy_(after.view_as(memory))
+    return q
+
+
+def _update(
+    population: Population, frames: Tensor, rows: Tensor, whole: Tensor, real: Tensor, rates: Tensor
+) -> Tensor | None:
+    return population.update(gather(frames, rows, whole, real), rates)

@@ -1,7 +1,8 @@
 """One gradient step for a whole population. Every variant of DQN is a switch in here."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -44,31 +45,36 @@ def bias_correction(updates: int) -> float:
     return math.sqrt(1 - BETA2**updates) / (1 - BETA1**updates)
 
 
+class State(NamedTuple):
+    """What an update changes. All but the last are [member, weight]."""
+
+    weights: Tensor
+    target: Tensor
+    mean: Tensor
+    square: Tensor
+    losses: Tensor
+    """Summed over samples and updates, until the learner collects them."""
+
+
+def first_state(weights: Tensor) -> State:
+    losses = weights.new_zeros(len(weights), dtype=torch.float64)
+    mean, square = torch.zeros_like(weights), torch.zeros_like(weights)
+    return State(weights, weights.clone(), mean, square, losses)
+
+
 class Population:
-    """The members' weights, target weights and Adam moments, each as [member, weight].
+    """Adam is written out because PyTorch's has one rate for each tensor, and here a tensor holds
+    all the members."""
 
-    Adam is written out because PyTorch's has one rate for each tensor, and here a tensor holds all
-    the members.
-    """
-
-    def __init__(self, network: Network, weights: Tensor, settings: DQN) -> None:
-        self.network, self._settings = network, settings
-        self.weights, self.target = weights, weights.clone()
-        self.mean, self.square = torch.zeros_like(weights), torch.zeros_like(weights)
-        self.losses = weights.new_zeros(len(weights), dtype=torch.float64)
-        """Summed over samples and updates, until the learner collects them."""
-        self.by_seat = (self.weights, self.target, self.mean, self.square, self.losses)
-        self.narrow(len(weights))
-
-    def narrow(self, members: int) -> None:
-        """From now on, compute for the first `members` members only."""
-        self.weights, self.target, self.mean, self.square, self.losses = (
-            part[:members] for part in self.by_seat
-        )
-        self._gradient = torch.empty_like(self.weights)
-        self.layers = self.network.split(self.weights)
-        self._target_layers = self.network.split(self.target)
+    def __init__(self, network: Network, state: State, settings: DQN) -> None:
+        self.network, self.state, self._settings = network, state, settings
+        self.weights, self.target, self.mean, self.square, self.losses = state
+        self.layers, self._target_layers = network.split(self.weights), network.split(self.target)
         self._leaves = {name: part.detach().requires_grad_() for name, part in self.layers.items()}
+
+    def on(self, tensors: Iterable[Tensor]) -> "Population":
+        """The same networks and settings, on another state."""
+        return Population(self.network, State(*tensors), self._settings)
 
     def copy_target(self) -> None:
         if (rate := self._settings.target_rate) < 1:
@@ -103,7 +109,7 @@ class Population:
         )
         self.losses.add_(torch.linalg.vecdot(losses.detach(), batch.weights))
         flat = [part.reshape(len(rates), -1) for part in parts]
-        self._descend(torch.cat(flat, 1, out=self._gradient), batch.actions.shape[1], rates)
+        self._descend(torch.cat(flat, 1), batch.actions.shape[1], rates)
         if not settings.priority:
             return None
         errors = (q.detach() - target).abs_().mul_(batch.weights > 0)

@@ -1,0 +1,51 @@
+"""Work on a population, as it is written or fused by PyTorch's compiler."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rlcli.agents.dqn.network import repeatable
+from rlcli.agents.dqn.update import Population
+from rlcli.errors import describe
+from rlcli.kernels import Array
+
+
+def compiled(
+    work: Callable[..., Any],
+    population: Population,
+    fixed: Tensor,
+    examples: Sequence[Array],
+) -> Callable[..., Any]:
+    """`work(population, fixed, *tensors)` as a function of tensors like these examples.
+
+    This is `torch.compile`'s own compiler, on a graph that is traced once. `torch.compile` would
+    check at every call that nothing has changed, which adds half to a small update's time.
+    """
+    from torch import _inductor as inductor
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    state = population.state
+
+    def whole(*tensors: Tensor) -> list[Any]:
+        return [work(population.on(tensors[: len(state)]), *tensors[len(state) :])]
+
+    inputs = [*state, fixed, *map(torch.from_numpy, examples)]
+    rewritten = {torch.ops.aten.baddbmm.default: _product_then_bias}
+    try:
+        with repeatable():
+            graph = make_fx(whole, rewritten, "fake", _allow_non_fake_inputs=True)(*inputs)
+            fused = inductor.compile(graph, inputs, {"size_asserts": False})
+    except RuntimeError as error:
+        cause = describe(error).splitlines()[0]
+        warnings.warn(f"Training without agent.compile, and so more slowly: {cause}", stacklevel=1)
+        return partial(work, population, fixed)
+    return lambda *tensors: fused(*state, fixed, *tensors)[0]
+
+
+def _product_then_bias(bias: Tensor, left: Tensor, right: Tensor, *, alpha: float = 1) -> Tensor:
+    """Apart from the product, the bias is fused with the ReLU that follows."""
+    return torch.add(bias, torch.bmm(left, right), alpha=alpha)
