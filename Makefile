@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
+PEERS := $(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
 
 .PHONY: setup demo test lint smoke test-gpu bench format
 
@@ -30,9 +31,15 @@ smoke: $(READY)
 
 test-gpu: $(READY)
 	$(BIN)/pytest --quiet -rs -m cuda
+	if $(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; then \
+		$(PEERS) && $(BIN)/python benchmarks/speed.py gpu; \
+	fi
 
 bench: $(READY)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(PEERS)
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/breadth.py
+	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/optimizers.py
 	$(BIN)/python benchmarks/sweep_against_sb3.py
 	$(BIN)/python benchmarks/targets.py

@@ -91,6 +91,7 @@ def table_mazes() -> Iterator[Row]:
 def blob() -> Iterator[Row]:
     for name, overrides, allowed in (
         ("DQN from offsets", "agent=dqn env.observation=offsets", 30),
+        ("DQN from images", "agent=dqn", 180),
         ("table", "agent=tabular", 5),
     ):
         runs = [rlcli(f"train env=blob {overrides} seed={seed}") for seed in (100, 101, 102)]
@@ -101,6 +102,113 @@ def blob() -> Iterator[Row]:
             f"{min(returns):.2f} to {max(returns):.2f}; {spread(seconds)}",
             min(returns) >= 20.5 and max(seconds) <= allowed,
         )
+
+
+def cooperation() -> Iterator[Row]:
+    for name, overrides, allowed in (
+        ("tables, nine values of `env.rho`", "", 180),
+        ("DQN, the two ends", "agent=dqn env.rho=1,-1", 600),
+    ):
+        results, seconds = rlcli(f"train experiment=pong_cooperation seed=100 {overrides}")
+        rivals, partners = results[0]["stats"], results[-1]["stats"]
+        bounces, walls, serving = (partners[stat] / rivals[stat] for stat in list(rivals)[:3])
+        yield Row(
+            f"Pong, partners against rivals: {name}",
+            f"rallies ×10, wall bounces ×0.2, longer serving, in {allowed} s",
+            f"×{bounces:.0f}, ×{walls:.3f}, ×{serving:.0f}; {seconds:.0f} s",
+            bounces >= 10 and walls <= 0.2 and serving > 1 and seconds <= allowed,
+        )
+
+
+def opponents() -> Iterator[Row]:
+    def against(training: str, changes: str, stat: str) -> tuple[float, float, float]:
+        with tempfile.TemporaryDirectory() as folder:
+            (learned,), seconds = rlcli(f"train {training} seed=100 --out {folder}")
+            (fixed,), _ = rlcli(f"eval {folder} {changes}")
+        return learned["stats"][stat], fixed["stats"][stat], seconds
+
+    fixed = "env.left=scripted env.right=random eval.episodes=1000"
+    won, script, seconds = against("env=pong agent=dqn env.right=scripted", fixed, "point_rate")
+    measured = f"{won:.1%} in {seconds:.0f} s; the script wins {script:.1%} from random play"
+    yield Row(
+        "Pong, points that DQN wins from the script",
+        "80%; 95%",
+        measured,
+        won >= 0.8 and script >= 0.95,
+    )
+
+    goal, blind, seconds = against("env=pursuit agent=dqn", "env.evader=blind", "goal_rate")
+    measured = f"{goal:.1%} in {seconds:.0f} s; the blind route {blind:.1%}"
+    yield Row(
+        "Pursuit, DQN reaches the goal",
+        "90% in 120 s",
+        measured,
+        goal >= 0.9 > blind and seconds <= 120,
+    )
+
+    for agent in ("tabular", "dqn"):
+        chase = f"env=pursuit agent={agent} env.evader=scripted env.pursuer=learn"
+        caught, by_chance, seconds = against(chase, "env.pursuer=random", "capture_rate")
+        measured = f"{caught:.1%} against {by_chance:.1%}; {seconds:.0f} s"
+        what = f"Pursuit, two `{agent}` pursuers catch a fleeing evader"
+        yield Row(what, "twice as often as random ones", measured, caught >= 2 * by_chance)
+
+
+def memory() -> Iterator[Row]:
+    for network in ("mlp", "lstm", "conv_lstm"):
+        task = "agent=dqn env.layout=hairpin env.observation=view seed=100 seeds=3"
+        (result,), seconds = rlcli(f"train {task} agent.network={network}")
+        rate, wanted = result["stats"]["goal_rate"], int(network != "mlp")
+        what = f"The hairpin from a 3×3 view, `{network}`, 3 seeds"
+        yield Row(what, f"goal {wanted:.0%}", f"{rate:.0%} in {seconds:.0f} s", rate == wanted)
+
+
+def gymnasium_tables() -> Iterator[Row]:
+    import gymnasium
+
+    from rlcli import load
+
+    wanted = {
+        "FrozenLake-v1": 0.72,
+        "FrozenLake8x8-v1": 0.85,
+        "Taxi-v4": 7.93,
+        "CliffWalking-v1": -13,
+    }
+    for name, least in wanted.items():
+        with tempfile.TemporaryDirectory() as folder:
+            (result,), seconds = rlcli(f"train env=gym env.id={name} seed=100 --out {folder}")
+            policy, env, returns = load(folder), gymnasium.make(name), []
+        # Each of Taxi's 300 starts once gives its exact mean.
+        starts = env.unwrapped.initial_state_distrib.nonzero()[0].tolist()
+        for seed, start in enumerate(starts * (3000 // len(starts))):
+            env.reset(seed=seed)
+            env.unwrapped.s, seen, total, over = start, start, 0.0, False
+            while not over:
+                seen, reward, ended, cut, _ = env.step(policy.act(seen))
+                total, over = total + reward, ended or cut
+            returns.append(total)
+        real, optimum = statistics.fmean(returns), result["optimal_return"]
+        measured = f"{real:.4g} in the real environment, of {optimum:.6g}; {seconds:.1f} s"
+        yield Row(
+            f"{name}, table", f"{least} in 5 s", measured, real >= least - 1e-9 and seconds <= 5
+        )
+
+
+def outside_networks() -> Iterator[Row]:
+    for name, least, count, needed in (("CartPole-v1", 475, 10, 9), ("Acrobot-v1", -100, 3, 3)):
+        runs = [
+            rlcli(f"train env=gym agent=dqn env.id={name} seed={100 + n}") for n in range(count)
+        ]
+        returns, seconds = [r[0]["return_mean"] for r, _ in runs], [s for _, s in runs]
+        found = sum(value >= least for value in returns)
+        measured = f"{found} of {count}, the worst {min(returns):.0f}; {spread(seconds)}"
+        yield Row(
+            f"{name}, DQN", f"{least} on {needed} of {count} seeds", measured, found >= needed
+        )
+    (result,), seconds = rlcli("train env=pettingzoo env.id=sisl/pursuit-v6 agent=dqn seed=100")
+    mean, noise, random = (result[n] for n in ("return_mean", "evaluation_noise", "random_return"))
+    measured = f"{mean:.1f} ± {noise:.1f} against {random:.1f}; {seconds:.0f} s"
+    yield Row("PettingZoo's pursuit, DQN", "above random play", measured, mean - 2 * noise > random)
 
 
 def sweeps() -> Iterator[Row]:
@@ -146,7 +254,22 @@ def long_sweeps() -> Iterator[Row]:
         )
 
 
-SECTIONS = {f.__name__: f for f in (solver, dqn_mazes, table_mazes, blob, sweeps, long_sweeps)}
+SECTIONS = {
+    f.__name__: f
+    for f in (
+        solver,
+        dqn_mazes,
+        table_mazes,
+        blob,
+        cooperation,
+        opponents,
+        memory,
+        gymnasium_tables,
+        outside_networks,
+        sweeps,
+        long_sweeps,
+    )
+}
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""Stable-Baselines3's DQN: on blob's offsets with rlcli's settings, or on CartPole with RL Zoo's."""
+"""Stable-Baselines3's DQN: on blob's offsets with rlcli's settings, on CartPole with RL Zoo's."""
 
 import time
 

@@ -22,7 +22,7 @@ class Layered(Network):
         self._first_scale = 1.0
         if self.inputs.is_one_hot:
             # With a mean square of 1, as inputs should have, an input's weights learn as fast as
-            # the layers that all share. At 1, their jitter drowns the gaps between a maze's actions.
+            # the layers that all share. At 1, their jitter drowns the gaps between actions.
             (inputs,) = self.inputs.shape
             self._first_scale = math.sqrt(inputs / len(self._first_inputs))
             # For lookups, all the members' first layers are one table.

@@ -31,7 +31,7 @@ class NetworkLearner:
     ) -> None:
         # Freeing one large block makes glibc keep its heap from then on. Otherwise it hands the
         # activations' pages back after every update, and faults them in again for the next.
-        np.empty(2**24, np.uint8)
+        np.empty(31 * 2**20, np.uint8)
         self._settings = settings
         self._steps = self._updates = 0
         self.arena = arena = Arena(settings, game, members, frozen)
