@@ -96,7 +96,13 @@ overload(call_back, jit_options=_OPTIONS, strict=False)(
 
 def records(shape: int | tuple[int, ...], kind: np.dtype[Any]) -> Array:
     """A zeroed array whose elements have named fields, in Python and in kernels."""
-    return np.zeros(shape, np.dtype((np.record, kind)))
+    return np.zeros(shape, _as_record(kind))
+
+
+@cache
+def _as_record(kind: np.dtype[Any]) -> np.dtype[Any]:
+    """Always the same object, which Numba's dispatch then recognises at once."""
+    return np.dtype((np.record, kind))
 
 
 class Stream(IntEnum):

@@ -16,6 +16,7 @@ frames: ${tuned:1}
 dueling: ${tuned:false}
 one_hot: ${tuned:false}
 centre: ${tuned:false}
+contrast: ${tuned:[1.0]}
 batch_size: ${tuned:128}
 num_envs: ${tuned:64}
 steps_per_update: ${tuned:32}

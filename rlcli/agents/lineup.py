@@ -1,12 +1,13 @@
 """Who decides for each player of a game, in the form that every compiled loop takes."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from rlcli.envs.game import PLAYING, Game, Rules
-from rlcli.envs.sides import LEARN, RANDOM
+from rlcli.envs.sides import LEARN
 from rlcli.kernels import Array, Record, records, rule
 from rlcli.policies.greedy import choose_greedy
 from rlcli.policies.policy import Choose
@@ -44,6 +45,7 @@ class Brain(NamedTuple):
         return {name.removeprefix(self.prefix): weights[name] for name in names}
 
 
+@lru_cache(maxsize=64)
 def brains_of(game: Game) -> list[Brain]:
     found: dict[str, tuple[int, ...]] = {}
     seats = ((side, name) for side in game.sides for name in side.players)
@@ -83,26 +85,20 @@ class Lineup:
     def __init__(self, game: Game, minds: Minds, lanes: int = 1, *, training: bool = False) -> None:
         """A learning player without a mind is played by a network of the caller's if `training`,
         and at random if not."""
-        self.parts, values = records(game.players, PART), []
+        kinds = tuple(
+            (player, BY_TABLE if isinstance(q, np.ndarray) else BY_NETWORK)
+            for player, q in minds.items()
+        )
+        parts, self.viewers = _cast(game, kinds, training)
+        self.parts, values = parts.copy(), []
         self._readers: dict[int, tuple[Reader, Array]] = {}
-        self.viewers: list[int] = []
-        """The player that each view is taken from."""
-        roles = (side for side in game.sides for _ in side.players)
-        for player, (part, side) in enumerate(zip(self.parts, roles, strict=True)):
-            mind, learns = minds.get(player), side.role == LEARN
-            part.actions, part.explores = game.actions_of(player), learns
-            if side.role in side.scripts:
-                part.kind, part.script = BY_SCRIPT, side.scripts.index(side.role)
-            elif side.role == RANDOM or (mind is None and not (learns and training)):
-                part.kind = BY_CHANCE
-            elif not isinstance(mind, np.ndarray):
-                if not (self.viewers and game.has_one_view):
-                    self.viewers.append(player)
-                part.kind, part.sight = BY_NETWORK, len(self.viewers) - 1
-                if mind:
-                    self._readers[player] = mind, np.zeros((lanes, mind.memory_size), np.float32)
-            rows = lanes if part.kind == BY_NETWORK else 1
-            values.append(mind if isinstance(mind, np.ndarray) else np.zeros((rows, game.actions)))
+        for player, kind in enumerate(parts["kind"].tolist()):
+            q = minds.get(player)
+            if not isinstance(q, np.ndarray):
+                if q:
+                    self._readers[player] = q, np.zeros((lanes, q.memory_size), np.float32)
+                q = np.zeros((lanes if kind == BY_NETWORK else 1, game.actions))
+            values.append(q)
         self.values = tuple(values)
 
     @property
@@ -115,6 +111,23 @@ class Lineup:
             memory[lanes[fresh]] = 0
             values, memory[lanes] = reader(seen(self.parts[player]["sight"]), memory[lanes])
             self.values[player][: len(lanes)] = values
+
+
+@lru_cache(maxsize=64)
+def _cast(game: Game, kinds: tuple[tuple[int, int], ...], training: bool) -> tuple[Array, Array]:
+    """Each player's part, and the player that each view is taken from."""
+    parts, viewers = records(game.players, PART), list[int]()
+    roles = (side for side in game.sides for _ in side.players)
+    for player, (part, side) in enumerate(zip(parts, roles, strict=True)):
+        part.actions, part.explores = game.actions_of(player), side.role == LEARN
+        part.kind = dict(kinds).get(player, BY_NETWORK if part.explores and training else BY_CHANCE)
+        if side.role in side.scripts:
+            part.kind, part.script = BY_SCRIPT, side.scripts.index(side.role)
+        elif part.kind == BY_NETWORK:
+            if not (viewers and game.has_one_view):
+                viewers.append(player)
+            part.sight = len(viewers) - 1
+    return parts, np.array(viewers, np.int64)
 
 
 @rule

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -205,7 +206,7 @@ class Game(Settings, ABC):
         """Whether good play needs a memory."""
         return False
 
-    @property
+    @cached_property
     def sides(self) -> tuple[Side, ...]:
         """Players are numbered through the sides, in order."""
         return (Side("player", ("player",), LEARN),)
@@ -226,11 +227,11 @@ class Game(Settings, ABC):
         own = next((side.key for side in self.sides if side.role == LEARN), self.sides[0].key)
         return replace(self, **{side.key: role for side in self.sides if side.key != own})
 
-    @property
+    @cached_property
     def player_names(self) -> list[str]:
         return [name for side in self.sides for name in side.players]
 
-    @property
+    @cached_property
     def players(self) -> int:
         return len(self.player_names)
 

@@ -192,7 +192,7 @@ class Pong(Game):
         observe = observe_image if self.observation == "image" else observe_state
         return Dynamics(reset, scatter, step, observe, row, follow_ball)
 
-    @property
+    @cached_property
     def sides(self) -> tuple[Side, ...]:
         # With one policy between them, each paddle's side goes by the left's name.
         return tuple(

@@ -33,16 +33,22 @@ class PursuitRules(NamedTuple):
 
 
 @rule
+def _is_taken(state: Record, players: int, cell: int) -> bool:
+    taken = False
+    for player in range(players):
+        taken |= state.cells[player] == cell
+    return taken
+
+
+@rule
 def _spread(rules: PursuitRules, state: Record, first: int, cells: Array, draw: float) -> None:
     """Put the players from `first` on, each on one of `cells` that no earlier player is on."""
     attempt = 0
     for player in range(first, rules.players):
         taken = True
         while taken:
-            cell, taken = cells[int(redraw(draw, attempt) * len(cells))], False
-            attempt += 1
-            for other in range(player):
-                taken |= state.cells[other] == cell
+            cell, attempt = cells[int(redraw(draw, attempt) * len(cells))], attempt + 1
+            taken = _is_taken(state, player, cell)
         state.cells[player], state.fates[player] = cell, RUNNING
 
 
@@ -55,7 +61,16 @@ def reset(rules: PursuitRules, state: Record, draw: float) -> None:
 
 @rule
 def scatter(rules: PursuitRules, state: Record, draw: float) -> None:
+    """Each pursuer is on the nearest to the first evader of a few random cells. Spread evenly, they
+    would seldom be close enough for anything to happen."""
     _spread(rules, state, 0, rules.floor, draw)
+    cells, gaps = state.cells, rules.distances[state.cells[0]]
+    for pursuer in range(len(rules.starts), rules.players):
+        own = redraw(draw, _FAR + pursuer)
+        for attempt in range(int(own * len(rules.floor) / 2)):
+            cell = rules.floor[int(redraw(own, attempt) * len(rules.floor))]
+            if gaps[cell] < gaps[cells[pursuer]] and not _is_taken(state, rules.players, cell):
+                cells[pursuer] = cell
 
 
 @rule

@@ -11,24 +11,28 @@ from rlcli.policies.schedules import Schedule
 from rlcli.schema import Key
 
 
+NEGLIGIBLE = -40.0
+"""An action this many temperatures below the best has less chance than any draw can resolve."""
+
+
+@rule
+def _weight(exponent: float) -> float:
+    return math.exp(exponent) if exponent > NEGLIGIBLE else 0.0
+
+
 @rule
 def choose_boltzmann(q: Array, temperature: float, draw: float) -> int:
-    if temperature <= 0:
+    if temperature < 1e-300:
         return choose_greedy(q, 0.0, draw)
-    # Measured from the best value, no weight can overflow. Each action in turn replaces the choice
-    # with the chance weight / total so far, which needs each exponential once and no buffer; the
-    # draw is stretched back over [0, 1) after each decision.
-    best = highest(q)
-    total, choice = 0.0, 0
+    # Measured from the best value, no weight can overflow.
+    best, coldness, total = highest(q), 1 / temperature, 0.0
     for action in range(len(q)):
-        weight = math.exp((q[action] - best) / temperature)
-        if weight > 0:
-            earlier, total = total, total + weight
-            point = draw * total
-            if point < weight or earlier == 0:
-                choice, draw = action, point / weight
-            else:
-                draw = (point - weight) / earlier
+        total += _weight((q[action] - best) * coldness)
+    # Counting has no branch to mispredict, and the compiler reuses the weights from above.
+    point, reached, choice = draw * total, 0.0, 0
+    for action in range(len(q) - 1):
+        reached += _weight((q[action] - best) * coldness)
+        choice += reached <= point
     return choice
 
 

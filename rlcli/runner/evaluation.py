@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,9 +87,11 @@ def play(game: Game, minds: Minds, key: np.uint64, episodes: int, epsilon: float
         while match.advance(game.steps_per_call):
             pass
         groups.append((copies.states[: len(match.steps)].copy(), match.returns, match.steps))
-    return Played(*map(np.concatenate, zip(*groups, strict=True)))
+    whole = groups[0] if len(groups) == 1 else map(np.concatenate, zip(*groups, strict=True))
+    return Played(*whole)
 
 
+@lru_cache(maxsize=64)
 def compile_evaluation(game: Game) -> None:
     """Play nothing, so that compilation is over before a clock starts."""
     Match(game, {}, game.open(0), np.uint64(0), range(0))
@@ -115,7 +117,7 @@ class Match:
         self._loop = _play_kernel(game.dynamics, game.actions)
         self._arguments = (
             *(game.horizon, key, numbers.start, float(epsilon), self.returns, self.steps),
-            *(lineup.parts, lineup.values, np.array(lineup.viewers, np.int64), self._seen),
+            *(lineup.parts, lineup.values, lineup.viewers, self._seen),
             *game.new_turn(),
         )
         copies.run(self._loop, *self._arguments, self._live, 0)

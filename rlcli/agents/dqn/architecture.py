@@ -37,6 +37,8 @@ class Inputs:
     centre_on: int | None
     """The channel whose brightest pixel is moved to the middle of an image."""
     one_hot: bool
+    contrast: tuple[float, ...]
+    """A factor on each channel of an image, or one on all."""
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
@@ -67,11 +69,13 @@ class Inputs:
         return 2 * height - 1, 2 * width - 1, depth
 
     @cached_property
-    def scale(self) -> Array | float:
+    def scale(self) -> Array:
         """Brings bounds to ±`SPREAD`, and pixels to 1. Other images are left as they are."""
         reach = np.abs(np.array(self.bounds, float)).max(0)
         if reach.ndim == 3:
-            return 1 / 255 if reach.max() == 255 else 1.0
+            contrast = np.resize(np.array(self.contrast, np.float32), reach.shape[-1])
+            # Written out for every pixel, since broadcasting over a few channels is slow.
+            return np.tile(contrast / (255 if reach.max() == 255 else 1), (*self.shape[:2], 1))
         is_bounded = (reach > 0) & (reach < 1e6)
         return np.asarray(SPREAD / np.where(is_bounded, reach, SPREAD), np.float32)
 

@@ -66,7 +66,7 @@ class Arena:
         count, copies = len(members), settings.num_envs
         self.members = member_records(members)
         self.lineup = Lineup(game, frozen, count * copies, training=True)
-        viewers = np.array(self.lineup.viewers)
+        viewers = self.lineup.viewers
         depth = settings.replay_depth(max(member.limit for member in members))
         self.ledger = new_ledger(count, depth, copies, game.players, len(viewers))
         shape = (2, count, len(viewers), copies)

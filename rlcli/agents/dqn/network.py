@@ -40,8 +40,7 @@ class Network(ABC):
 
     def __init__(self, inputs: Inputs, dueling: bool, device: str) -> None:
         self.inputs, self._dueling = inputs, dueling
-        scale = inputs.scale
-        self._scale = scale if isinstance(scale, float) else torch.tensor(scale, device=device)
+        self._scale = torch.tensor(inputs.scale, device=device)
         low, high = inputs.bounds
         if inputs.is_one_hot:
             counts = high - low + 1

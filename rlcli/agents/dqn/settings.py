@@ -49,6 +49,9 @@ class DQN(Agent):
     dueling: Annotated[bool, Key("separate outputs for the state's value and for advantages")]
     one_hot: Annotated[bool, Key("give each value of a vector of integers its own input")]
     centre: Annotated[bool, Key("aid: shift images so that the player is in the middle")]
+    contrast: Annotated[
+        tuple[float, ...], Key("factor on each channel of an image, or one on all", least=0)
+    ]
     batch_size: Annotated[int, Key("steps, or sequences, in one update", least=1, most=65_536)]
     num_envs: Annotated[int, Key("copies of the game that a member plays", least=1, most=65_536)]
     steps_per_update: Annotated[int, Key("environment steps for each update", least=1)]
@@ -122,7 +125,7 @@ class DQN(Agent):
         space = game.observation_space
         channel = (self.frames - 1) * (space.shape or (0,))[-1] + game.player_channel
         one_hot = self.one_hot and not game.has_images and np.issubdtype(space.dtype, np.integer)
-        return Inputs(space, self.frames, channel if self.centre else None, one_hot)
+        return Inputs(space, self.frames, channel if self.centre else None, one_hot, self.contrast)
 
     def architecture(self, game: Game) -> Architecture:
         convolutions = []
@@ -160,6 +163,8 @@ class DQN(Agent):
             raise InputError(f"{key} needs images, and the game gives {game.observation_shape}.")
         if self._convolves(game) and not (self.channels and self.kernels and self.strides):
             raise InputError(f"{kind} needs values in agent.channels, .kernels and .strides.")
+        if game.has_images and len(self.contrast) not in (1, game.observation_space.shape[-1]):
+            raise InputError("agent.contrast takes one value, or one for each channel of an image.")
         if self.is_recurrent(game) and self.frames > 1:
             raise InputError(f"{kind} has a memory of its own: add agent.frames=1.")
         if self.is_recurrent(game) and self.burn_in >= self.sequence:
