@@ -27,7 +27,7 @@ tuned:
       curve_episodes: = 20 if slippery else 1
     sweep: {trials: 500, seeds: 5, race_seeds: 160, finalists: 6, test_seeds: 40}
   dqn:
-    limit: = 6000 * floor if view else max(150000, 75 * floor ** 1.75) * (1.5 if slippery else 1)
+    limit: = 8000 * floor if view else max(150000, 75 * floor ** 1.75) * (1.5 if slippery else 1)
     agent:
       alpha: = 0.003 if view else 0.0005
       alpha_decay: 0.99
@@ -40,11 +40,13 @@ tuned:
       num_envs: = 32 if view else 64
       steps_per_update: 64
       replay_size: = max(100000, 200 * floor)
-      target_every: 512
+      target_every: = 1000 if view else 512
+      n_step: = 2 if view else 1
+      contrast: = [3.0] if view else [1.0]
       advantage: = 0.5 if view else 0.98
       advantage_clip: = 0.3 if slippery else 2.0
       exploring_starts: = 0.5 if view else 0.9
-      exploring_steps: = 40 if view else 10
+      exploring_steps: = 30 if view else 10
     policy:
       epsilon: 0.3
       temperature: 1.0

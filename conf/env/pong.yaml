@@ -28,6 +28,7 @@ tuned:
       gamma: 0.97
       network: mlp
       one_hot: true
+      contrast: [4.0]
       batch_size: 256
       steps_per_update: 64
       target_every: 2000

@@ -4,7 +4,7 @@ temperature: ${tuned:0.05}
 start: = 20 * temperature
 schedule: linear
 unit: = "episode" if episodes else "step"
-duration: = max(1, limit // 2 if unit == "step" else episodes // 2 or limit // max_steps)
+duration: ${tuned:'= max(1, limit // 2 if unit == "step" else episodes // 2 or limit // max_steps)'}
 
 search:
   temperature: {low: = temperature / 30, high: = temperature * 30, scale: log}

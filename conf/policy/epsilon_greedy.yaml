@@ -4,7 +4,7 @@ epsilon: ${tuned:0.05}
 start: 1.0
 schedule: linear
 unit: = "episode" if episodes else "step"
-duration: = max(1, limit // 2 if unit == "step" else episodes // 2 or limit // max_steps)
+duration: ${tuned:'= max(1, limit // 2 if unit == "step" else episodes // 2 or limit // max_steps)'}
 
 search:
   epsilon: {low: 0.01, high: 1.0, scale: log}

@@ -16,8 +16,9 @@ GATES = 4
 MEMORY_KERNEL = 3
 MOST_MULTIPLIED = 48
 """With up to this many one-hot inputs for each part, multiplying them all beats adding up rows."""
-SPREAD = 4.0
-"""Play seldom comes near a space's bounds, so scaling them to ±1 would leave the inputs faint."""
+SPREAD, WIDEST_SPREAD = 4.0, 32.0
+"""Play seldom comes near a space's bounds, so scaling them to ±1 would leave the inputs faint.
+That is truest of real values, such as a bound on speed."""
 
 
 class Convolution(NamedTuple):
@@ -70,14 +71,15 @@ class Inputs:
 
     @cached_property
     def scale(self) -> Array:
-        """Brings bounds to ±`SPREAD`, and pixels to 1. Other images are left as they are."""
+        """The factor on each input."""
         reach = np.abs(np.array(self.bounds, float)).max(0)
         if reach.ndim == 3:
             contrast = np.resize(np.array(self.contrast, np.float32), reach.shape[-1])
             # Written out for every pixel, since broadcasting over a few channels is slow.
             return np.tile(contrast / (255 if reach.max() == 255 else 1), (*self.shape[:2], 1))
-        is_bounded = (reach > 0) & (reach < 1e6)
-        return np.asarray(SPREAD / np.where(is_bounded, reach, SPREAD), np.float32)
+        reach[(reach == 0) | (reach > 1e6)] = SPREAD
+        widest = WIDEST_SPREAD if self.bounds[0].dtype.kind == "f" else SPREAD
+        return np.asarray(reach.clip(SPREAD, widest) / reach, np.float32)
 
 
 @dataclass(frozen=True)

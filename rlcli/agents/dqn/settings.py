@@ -1,9 +1,13 @@
 """DQN's keys. PyTorch is imported only when a network is needed."""
 
 import math
-from collections.abc import Hashable, Sequence
+import os
+import shutil
+import sys
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
@@ -22,6 +26,13 @@ if TYPE_CHECKING:
 
 ROWS_PER_STEP = 16
 """Filling this many rows of a table from a network costs less than asking it for one step."""
+
+
+@cache
+def _has_compiler() -> bool:
+    """Whether there is the C++ compiler that PyTorch would call."""
+    usual = {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++")
+    return shutil.which(os.environ.get("CXX", usual)) is not None
 
 
 @dataclass(frozen=True)
@@ -86,10 +97,14 @@ class DQN(Agent):
     ]
     exploring_steps: Annotated[int, Key("cap on an episode that starts anywhere", least=1)]
     block_size: Annotated[int, Key("members that share one batched update", least=1)]
-    compile: Annotated[bool, Key("fuse the update with torch.compile, on a CPU")]
+    compile: Annotated[bool, Key("fuse the update with PyTorch's compiler, on a CPU")]
 
     uses_device = True
     step_effort = 5_000
+
+    @classmethod
+    def measure(cls, earlier: Mapping[str, Any]) -> dict[str, Any]:
+        return {"compiler": _has_compiler()}
 
     @property
     def block_capacity(self) -> int:
@@ -189,13 +204,8 @@ class DQN(Agent):
         slot = views * game.new_observations().nbytes + index
         weights = sum(map(math.prod, self.brain_shapes(game).values())) * len(brains_of(game))
         steps = self.sequence + 1 if self.is_recurrent(game) else 2
-        batch = (
-            4
-            * self.batch_size
-            * steps
-            * (math.prod(self.inputs(game).bounds[0].shape) + 2 * sum(self.hidden))
-        )
-        return self.replay_depth(limit) * self.num_envs * slot + 7 * 4 * weights + batch
+        activations = self.batch_size * steps * (self.inputs(game).bounds[0].size + sum(self.hidden))
+        return self.replay_depth(limit) * self.num_envs * slot + 4 * (7 * weights + 2 * activations)
 
     def learner(self, game: Game, members: Sequence[Member], frozen: Minds, device: str) -> Learner:
         from rlcli.agents.dqn.learner import NetworkLearner

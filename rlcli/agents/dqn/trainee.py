@@ -68,11 +68,8 @@ class Trainee:
         seen = arena.sights.seen[NEXT, :seats, self._views[0] : self._views[-1] + 1]
         self._act = self._prepared(_act, memory, seen, arena.kept[:seats])
         self._update = self._prepared(_update, self._frames, *self.plan[:3], rates)
-        self.draw()  # so that it is compiled before a clock starts
-        if self._settings.priority:
-            self.admit_round()
-            self._errors.append((self.plan.picks[:, :0].copy(), torch.zeros(seats, 0)))
-            self.settle_priorities()
+        self.draw()  # so that its kernel is ready before a clock starts
+        self.admit_round()
 
     def _prepared(
         self, work: Callable[..., Any], fixed: Tensor, *arrays: Array

@@ -191,7 +191,8 @@ class Outside(Game):
             "image": self.has_images,
             "finite": self.digits is not None and sum(self.digits) <= 10_000,
             "states": min(math.prod(self.digits or (10**9,)), 10**9),
-            "features": math.prod(self.observation_space.shape or ()),
+            "features": (features := math.prod(self.observation_space.shape or ())),
+            "tiny": features <= 4 and self.digits is None,
             "compiled": self.is_compiled,
             "players": self.players,
         }
