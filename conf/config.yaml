@@ -25,6 +25,11 @@ eval:
   stats_epsilon: ${tuned:0.0}
   opponent: null
 
+checkpoint:
+  seconds: 10.0
+  keep: null
+  megabytes: 500.0
+
 sweep:
   trials: ${tuned:100}
   seconds: null

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rlcli.jobs.evaluate import evaluate
     from rlcli.jobs.load import load
     from rlcli.jobs.report import compare
+    from rlcli.jobs.resume import resume
     from rlcli.jobs.solve import solve
     from rlcli.jobs.sweep import sweep
     from rlcli.jobs.train import train
@@ -26,6 +27,7 @@ __all__ = [
     "evaluate",
     "load",
     "parallel_env",
+    "resume",
     "solve",
     "sweep",
     "train",

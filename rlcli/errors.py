@@ -1,4 +1,4 @@
-"""The two ways in which a command can fail on purpose."""
+"""The ways in which a command can end early on purpose."""
 
 import difflib
 from collections.abc import Iterable
@@ -10,6 +10,14 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """Work started and could not be finished. Exit status 1."""
+
+
+class StorageError(RunError):
+    """The run folder could not be written or read back, which is never one trial's fault."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Work was stopped and saved. The message says how to go on. Exit status 130."""
 
 
 def describe(error: Exception) -> str:

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from support import experiment
 
 from rlcli import InputError
-from rlcli.config.catalog import GROUPS, built_in_catalog
+from rlcli.config.catalog import GROUPS, Catalog, built_in_catalog
 from rlcli.config.request import Request
+from rlcli.config.variant import Variant
 from rlcli.search.study import Study
 
 

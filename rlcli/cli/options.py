@@ -15,6 +15,7 @@ Overrides = Annotated[
         autocompletion=complete_override,
     ),
 ]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run, grid or sweep folder.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write to this folder; it must be new or empty.")
 ]

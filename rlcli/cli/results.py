@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ from rlcli.cli.maze_view import show_arrows, show_route, show_values
 from rlcli.cli.terminal import console, counted, figure, printable, setting, table
 from rlcli.envs.maze import Maze
 from rlcli.envs.pong import Pong
-from rlcli.jobs.load import load
+from rlcli.errors import InputError
+from rlcli.jobs.load import policy_of
+from rlcli.runs.reader import open_run
 
 Result = dict[str, Any]
 _STAT_NAMES = {"goal_rate": "goal reached", "trap_rate": "trap entered", "enemy_rate": "enemy met"}
@@ -20,7 +23,7 @@ _STAT_NAMES |= {"capture_rate": "evaders caught", "point_rate": "points won"}
 _MOST_FAILURES_SHOWN = 5
 
 
-def show_runs(results: list[Result], config_dir: Path | None, *, with_route: bool) -> None:
+def show_runs(results: list[Result]) -> None:
     out = console()
     if len(results) > 1:
         _show_grid(out, results)
@@ -33,11 +36,18 @@ def show_runs(results: list[Result], config_dir: Path | None, *, with_route: boo
     out.print(rows)
     _show_failures(out, result)
     show_folder(out, result["dir"])
-    if with_route and result["return_mean"] is not None and "trap_rate" in result["stats"]:
-        policy = load(result["dir"], trust=config_dir is not None)
+
+
+def show_route_of(results: list[Result], trust: bool, config_dir: Path | None) -> None:
+    """For a lone run on a maze."""
+    result, *others = results
+    if others or "trap_rate" not in result["stats"]:
+        return
+    with suppress(InputError):  # it has no policy to show, or needs code that is not trusted
+        policy = policy_of(open_run(result["dir"]), trust, config_dir)
         if isinstance(policy.game, Maze):
             whose = f" of seed {policy.seed}" if len(result["seeds"]) > 1 else ""
-            show_route(out, policy.game, policy, whose)
+            show_route(console(), policy.game, policy, whose)
 
 
 def _run_rows(result: Result) -> list[tuple[str, str]]:

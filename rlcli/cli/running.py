@@ -62,7 +62,7 @@ def handled(debug: bool) -> Iterator[None]:
         from rlcli.cli.terminal import printable
 
         if isinstance(error, KeyboardInterrupt):
-            message, status = "Interrupted.", INTERRUPTED
+            message, status = f"Interrupted. {error}".strip(), INTERRUPTED
         else:
             hint = "" if isinstance(error, InputError | RunError) else " (--debug shows where)"
             message = f"Error: {describe(error)}{hint}"

@@ -21,11 +21,16 @@ from omegaconf.errors import OmegaConfBaseException
 from rlcli.config.overrides import override_parser
 from rlcli.config.sweep_settings import SweepSettings
 from rlcli.errors import InputError, nearest_spelling
-from rlcli.runner.experiment import Evaluation, Run
+from rlcli.runner.experiment import Checkpoints, Evaluation, Run
 from rlcli.schema import Arguments, Key, Settings, keys_of, plain_name
 
 GROUPS = ("env", "agent", "policy", "optimizer", "objective", "launcher", "experiment")
-FIXED_SECTIONS: dict[str, type[Settings]] = {"": Run, "eval": Evaluation, "sweep": SweepSettings}
+FIXED_SECTIONS: dict[str, type[Settings]] = {
+    "": Run,
+    "eval": Evaluation,
+    "checkpoint": Checkpoints,
+    "sweep": SweepSettings,
+}
 SWEEP_SECTIONS = ("optimizer", "objective", "sweep")
 SPACE, FORMULAS = "sweep.space", "formulas"
 

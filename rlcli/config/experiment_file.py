@@ -1,6 +1,7 @@
 """Reads the YAML file given with `--config`. It is data: no class or interpolation in it is run."""
 
 import io
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from rlcli.errors import InputError
 
 LARGEST_FILE = 20_000_000
 MOST_NODES = 200_000
+_OTHER_BASE = re.compile(r"[+-]?0[\d_]+$|.*:")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class ExperimentFile:
     space: dict[str, Any] = field(default_factory=dict)
     formulas: dict[str, Any] = field(default_factory=dict)
     """In a saved config, what some of the values were worked out from."""
+    by_hand: tuple[str, ...] = ()
+    """The keys that someone chose to write. A saved config has every key, needed or not."""
 
 
 def read_experiment_file(path: Path) -> ExperimentFile:
@@ -52,7 +56,9 @@ def read_experiment_file(path: Path) -> ExperimentFile:
     }
     space = take_section(values, SPACE)
     formulas = take_section(values, FORMULAS)
-    return ExperimentFile(path, choices, values, space, formulas)
+    return ExperimentFile(
+        path, choices, values, space, formulas, () if FORMULAS in tree else tuple(values)
+    )
 
 
 def _load(path: Path) -> dict[Any, Any]:
@@ -66,7 +72,7 @@ def _load(path: Path) -> dict[Any, Any]:
             raise InputError(
                 f"{path} must hold lines of `key: value`, with a space after the colon."
             )
-        _check_expansion(path, root)
+        _check_nodes(path, root)
         tree: Any = OmegaConf.to_container(OmegaConf.load(io.StringIO(text)), resolve=False)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -78,13 +84,19 @@ def _load(path: Path) -> dict[Any, Any]:
     return dict(tree)
 
 
-def _check_expansion(path: Path, root: yaml.Node) -> None:
-    """Aliases of aliases let a few lines stand for billions of values."""
+def _check_nodes(path: Path, root: yaml.Node) -> None:
+    """Aliases of aliases let a few lines stand for billions of values, and YAML reads 010 as 8 and
+    1:30 as 90."""
     waiting, count = [root], 0
     while waiting:
         node = waiting.pop()
         if isinstance(node, yaml.CollectionNode):
             waiting += [item[1] if isinstance(item, tuple) else item for item in node.value]
             count += len(node.value)
+        elif node.tag.endswith((":int", ":float")) and _OTHER_BASE.match(node.value):
+            raise InputError(
+                f"{path}, line {node.start_mark.line + 1}: YAML would not read {node.value} as a "
+                "decimal number. Write it with no leading zero or colon, or quote it if it is text."
+            )
         if count > MOST_NODES:
             raise InputError(f"{path} expands to more than {MOST_NODES:,} values.")

@@ -24,6 +24,8 @@ def calculate(key: str, formula: str, names: Mapping[str, Any]) -> Any:
     evaluator = simpleeval.SimpleEval(functions=_FUNCTIONS, names=names)
     evaluator.nodes[ast.List] = lambda node: list(map(evaluator._eval, node.elts))
     evaluator.nodes = {node: evaluator.nodes[node] for node in _ALLOWED}
+    # Powers of whole numbers can be made to take minutes, and the file may be a stranger's.
+    evaluator.operators[ast.Pow] = math.pow
     try:
         return evaluator.eval(formula, previously_parsed=_parse(formula[1:]))
     except simpleeval.NameNotDefined as error:

@@ -2,7 +2,7 @@
 
 import itertools
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,13 @@ from rlcli.config.experiment_file import ExperimentFile, read_experiment_file
 from rlcli.config.formulas import is_formula
 from rlcli.config.overrides import read_options, read_value, split_overrides
 from rlcli.config.ranges import Interval
+from rlcli.config.trust import could_run_code, refuse_code
 from rlcli.config.variant import Variant
+from rlcli.envs.game import Game
 from rlcli.errors import InputError, nearest_spelling
 from rlcli.runner.experiment import MOST_MEMBERS, Experiment
 from rlcli.runs.writer import SUMMARY
-from rlcli.schema import Key
+from rlcli.schema import Arguments, Key
 
 Overrides = Iterable[str] | Mapping[str, Any] | str
 MOST_CONFIGURATIONS = 10_000
@@ -32,11 +34,18 @@ class Request:
         config: str | Path | None = None,
         config_dir: str | Path | None = None,
         trust: bool = False,
+        *,
+        formulas: bool = True,
     ) -> None:
+        """Without `formulas`, no value in a saved config follows an override."""
         self.overrides, self._trust = as_list(overrides), trust
-        self.catalog = Catalog(_path(config_dir).absolute()) if config_dir else built_in_catalog()
+        self.catalog = (
+            Catalog(user_path(config_dir).absolute()) if config_dir else built_in_catalog()
+        )
         self.typed = split_overrides(self.overrides)
-        self._file = read_experiment_file(_path(config)) if config else ExperimentFile()
+        self._file = read_experiment_file(user_path(config)) if config else ExperimentFile()
+        if not formulas:
+            self._file.formulas.clear()
 
         choices = dict(self._file.choices)
         choices |= {g: read_options(g, text) for g, text in self.typed.items() if g in GROUPS}
@@ -58,8 +67,32 @@ class Request:
         return {
             "overrides": self.overrides,
             "config_dir": folder and str(folder),
-            "own_code": any(not _is_built_in(v.defaults) for v in self.variants),
+            "own_code": self._has_own(("env", "agent", "policy")),
         }
+
+    @property
+    def has_own_search(self) -> bool:
+        return self._has_own(("optimizer", "objective"))
+
+    def _has_own(self, groups: tuple[str, ...]) -> bool:
+        """Whether it takes more than rlcli to rebuild one of these from a saved config."""
+        return not all(
+            variant.defaults.classes[group].__module__.startswith("rlcli.")
+            and variant.defaults.names[group] in built_in_catalog().options(group)
+            for variant in self.variants
+            for group in groups
+        )
+
+    @property
+    def names_code(self) -> bool:
+        """Whether its saved configs will need `--trust`."""
+        return any(
+            could_run_code(variant.defaults.keys[name], value)
+            for variant in self.variants
+            for name, value in (
+                variant.values | {k: r.written() for k, r in variant.ranges.items()}
+            ).items()
+        )
 
     @property
     def is_sweep(self) -> bool:
@@ -72,11 +105,13 @@ class Request:
             or any(variant.space for variant in self.variants)
         )
 
-    def refuse(self, prefixes: Iterable[str], reason: str) -> None:
-        """Refuse typed keys that this command would otherwise ignore."""
-        for key in self.typed:
+    def refuse(self, prefixes: Iterable[str], reason: str, *, in_file: bool = False) -> None:
+        """Refuse keys that this command would otherwise ignore."""
+        for key in [*self.typed, *(self._file.by_hand if in_file else ())]:
             if key.partition(".")[0] in prefixes:
-                raise InputError(f"{key} {reason}")
+                raise InputError(
+                    f"{'' if key in self.typed else f'{self._file.path}: '}{key} {reason}"
+                )
 
     def grid(self) -> list[tuple[dict[str, Any], Experiment]]:
         """Each configuration, beside the values that set it apart."""
@@ -95,10 +130,10 @@ class Request:
         return grid
 
     def refuse_idle_keys(self, experiments: list[Experiment]) -> None:
-        idle = [experiment.game.idle_keys() for experiment in experiments]
-        for name, reason in idle[0].items():
-            if f"env.{name}" in self.typed and all(name in keys for keys in idle):
-                raise InputError(f"env.{name} would have no effect: {reason}.")
+        games = [experiment.game for experiment in experiments]
+        refuse_idle(games, self.typed)
+        if self._file.by_hand and not any(key.partition(".")[0] == "env" for key in self.typed):
+            refuse_idle(games, self._file.by_hand, f"{self._file.path}: ")
 
     def _variant(self, chosen: dict[str, str], label: dict[str, Any]) -> Variant:
         defaults = self.catalog.defaults(chosen)
@@ -113,14 +148,16 @@ class Request:
                     f"{self._file.path}: {name} can be given only on the command line."
                 )
         for name in [] if self._trust else saved.keys() - self.typed.keys():
-            _refuse_code(self._file.path, name, keys[name], saved[name])
+            refuse_code(self._file.path, name, keys[name], saved[name])
         for name, written in space.items():
-            _refuse_code(self._file.path, name, keys[name], written)
+            refuse_code(self._file.path, name, keys[name], written)
         saved = {
             name: _beside(self._file.path.parent, keys[name], value)
             for name, value in saved.items()
         }
         typed = {k: read_value(k, keys[k], text) for k, text in self.typed.items() if k in keys}
+        # As text, a formula could slip a value past the check for code above.
+        formulas = {k: v for k, v in formulas.items() if keys[k].kind not in (str, Any, Arguments)}
         if formulas := {k: text for k, text in formulas.items() if k in saved and is_formula(text)}:
             # A typed value of a key that names code replaces the file's before anything is built.
             own = {k: typed[k] for k in typed if keys[k].names_code and not self._trust}
@@ -176,28 +213,18 @@ class Request:
         return f"There is no key {key} in {chosen}.{hint}"
 
 
-def _refuse_code(path: Path, name: str, key: Key, value: Any) -> None:
-    """Whatever the form of the value: text, a list, or a grid written as text."""
-    if key.names_code and any(map(key.names_code, str(value).split(","))):
-        raise InputError(
-            f"{path} has {name}={value}, which imports that module. If you trust its code, pass "
-            "--trust (in Python, trust=True)."
-        )
+def refuse_idle(games: list[Game], given: Container[str], source: str = "") -> None:
+    """Refuse a given key that has no effect in any of these games."""
+    idle = [game.idle_keys() for game in games]
+    for name, reason in idle[0].items():
+        if f"env.{name}" in given and all(name in keys for keys in idle):
+            raise InputError(f"{source}env.{name} would have no effect: {reason}.")
 
 
 def _load_frozen(trust: bool, config_dir: Path | None, folder: str) -> Frozen:
     from rlcli.config.saved import load_frozen  # which makes a request of its own
 
     return load_frozen(folder, trust, config_dir)
-
-
-def _is_built_in(defaults: Defaults) -> bool:
-    """Whether a saved run can be rebuilt from its config by rlcli alone."""
-    return all(
-        defaults.classes[group].__module__.startswith("rlcli.")
-        and defaults.names[group] in built_in_catalog().options(group)
-        for group in ("env", "agent", "policy")
-    )
 
 
 def _beside(folder: Path, key: Key, value: Any) -> Any:
@@ -239,7 +266,7 @@ def _as_typed(value: Any) -> str:
     return "null" if value is None else str(list(value) if isinstance(value, tuple) else value)
 
 
-def _path(name: str | Path) -> Path:
+def user_path(name: str | Path) -> Path:
     try:
         return Path(name).expanduser()
     except RuntimeError:

@@ -12,7 +12,12 @@ from rlcli.runs.reader import SavedRun, open_run
 
 
 def saved_request(
-    run: SavedRun, overrides: list[str], trust: bool, config_dir: str | Path | None = None
+    run: SavedRun,
+    overrides: list[str],
+    trust: bool,
+    config_dir: str | Path | None = None,
+    *,
+    formulas: bool = True,
 ) -> Request:
     """A run's own config under these overrides."""
     recorded = run.summary.get("config_dir")
@@ -22,7 +27,13 @@ def saved_request(
             "pass --trust (in Python, trust=True)."
         )
     needed = recorded if trust and run.summary.get("own_code") else None
-    return Request(["launcher=local", *overrides], run.config_file, config_dir or needed, trust)
+    return Request(
+        ["launcher=local", *overrides],
+        run.config_file,
+        config_dir or needed,
+        trust,
+        formulas=formulas,
+    )
 
 
 def saved_experiment(
@@ -37,7 +48,7 @@ def load_frozen(folder: str, trust: bool, config_dir: Path | None) -> Frozen:
     """The first seed of a run that did not fail."""
     run = open_run(folder)
     experiment = saved_experiment(run, trust, config_dir)
-    seed = run.usable_seed(experiment.seeds, None)
+    seed = run.usable_seed(experiment.kept_seeds, None)
     weights = run.weights(seed, experiment.agent.weight_shapes(experiment.game))
     # A copy holds one seed, and none of the policies that this one played against.
     config = {name: part for name, part in experiment.config.items() if name != FORMULAS}

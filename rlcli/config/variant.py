@@ -24,7 +24,7 @@ from rlcli.envs.game import Game
 from rlcli.envs.sides import LEARN, SCRIPTED
 from rlcli.errors import InputError
 from rlcli.policies.policy import Policy
-from rlcli.runner.experiment import Evaluation, Experiment, Launcher, Run
+from rlcli.runner.experiment import Checkpoints, Evaluation, Experiment, Launcher, Run
 from rlcli.schema import LARGEST_COUNT, Arguments, Key, Settings, keys_of
 
 _BOUND, _FLAG = Key("", kind=float), Key("", kind=bool)
@@ -80,8 +80,10 @@ class Variant:
         agent.check(game)
         policy = self._build("policy", Policy, values, names)
         evaluation = self._build("eval", Evaluation, values, names)
+        checkpoints = self._build("checkpoint", Checkpoints, values, names)
         sections = {"env": game, "agent": agent, "policy": policy, "": run}
-        config = self.config_of(sections | {"eval": evaluation, "launcher": launcher})
+        sections |= {"eval": evaluation, "checkpoint": checkpoints, "launcher": launcher}
+        config = self.config_of(sections)
         config[FORMULAS] = {
             key: value
             for key, value in values.items()
@@ -89,7 +91,9 @@ class Variant:
             and self.defaults.keys[key].kind is not str
             and key.partition(".")[0] not in SWEEP_SECTIONS
         }
-        made = Experiment(game, agent, policy, run, evaluation, launcher, device, config)
+        made = Experiment(
+            game, agent, policy, run, evaluation, checkpoints, launcher, device, config
+        )
         _check_opponent(made)
         for side in (*game.sides, *made.test_game.sides):
             if side.is_frozen and with_frozen and self.load_frozen:

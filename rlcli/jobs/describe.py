@@ -12,7 +12,7 @@ from rlcli.errors import InputError, nearest_spelling
 from rlcli.schema import plain_name
 from rlcli.search.study import Study
 
-_GENERAL = {"general": ("", "eval"), "sweep": ("sweep",)}
+_GENERAL = {"general": ("", "eval", "checkpoint"), "sweep": ("sweep",)}
 
 
 def list_options(group: str | None, config_dir: str | Path | None) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ import os
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from rlcli.config.request import Request
+from rlcli.config.request import Request, refuse_idle
 from rlcli.envs.game import Game
 from rlcli.envs.gymnasium_env import GameEnv
 from rlcli.errors import InputError, nearest_spelling
@@ -21,9 +21,7 @@ def _game(name: str, keys: dict[str, Any]) -> Game:
         raise InputError(f"The {name} game has no argument {key}.{nearest_spelling(key, known)}")
     point = {f"env.{k}": os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in keys.items()}
     game = variant.game(point)
-    for key, reason in game.idle_keys().items():
-        if keys.get(key, variant.values[f"env.{key}"]) != variant.values[f"env.{key}"]:
-            raise InputError(f"{key} would have no effect: {reason}.")
+    refuse_idle([game], [key for key, value in point.items() if value != variant.values[key]])
     return game
 
 

@@ -31,7 +31,7 @@ def evaluate(
 ) -> list[dict[str, Any]]:
     """What `--json` prints: a dict for each run in the folder and each value of a grid."""
     watcher, work = watcher or Watcher(), changed_runs(open_runs(dir), overrides, trust, config_dir)
-    watcher.begin("evaluating", sum(experiment.run.seeds for *_, experiment in work), "seeds")
+    watcher.begin("evaluating", sum(len(each.kept_seeds) for *_, each in work), "seeds")
     return [_score(run, label, experiment, best, watcher) for run, label, experiment in work]
 
 
@@ -70,7 +70,7 @@ def _check_fits(trained: Experiment, changed: Experiment) -> None:
 def _score(
     run: SavedRun, label: dict[str, Any], experiment: Experiment, best: bool, watcher: Watcher
 ) -> dict[str, Any]:
-    outcomes = [Outcome(seed, failure=run.failures.get(seed)) for seed in experiment.seeds]
+    outcomes = [Outcome(seed, failure=run.failures.get(seed)) for seed in experiment.kept_seeds]
     shapes = experiment.agent.weight_shapes(experiment.test_game)
     for outcome in outcomes:
         score_outcome(experiment, outcome, run.weights(outcome.seed, shapes, best=best))

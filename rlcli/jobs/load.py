@@ -11,7 +11,7 @@ from rlcli.envs.game import Game
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.policies.greedy import choose_greedy
-from rlcli.runs.reader import open_run
+from rlcli.runs.reader import SavedRun, open_run
 
 
 class GreedyPolicy:
@@ -68,13 +68,23 @@ def load(
 
     A run may need code from its `--config-dir` or `env.id`, which only `trust` allows.
     """
-    run = open_run(dir)
-    experiment = saved_experiment(run, trust)
-    game, seed = experiment.game, run.usable_seed(experiment.seeds, seed)
+    return policy_of(open_run(dir), trust, None, seed, agent, best)
+
+
+def policy_of(
+    run: SavedRun,
+    trust: bool,
+    config_dir: Path | None,
+    seed: int | None = None,
+    agent: str | None = None,
+    best: bool = False,
+) -> GreedyPolicy:
+    experiment = saved_experiment(run, trust, config_dir)
+    game, seed = experiment.game, run.usable_seed(experiment.kept_seeds, seed)
     weights = run.weights(seed, experiment.agent.weight_shapes(game), best=best)
     minds = experiment.agent.minds(game, weights, "cpu")
     learned = {game.player_names[player]: player for player in minds}
     if agent is not None and agent not in learned:
-        raise InputError(f"{dir} has no policy for {agent}, only for {', '.join(learned)}.")
+        raise InputError(f"{run.folder} has no policy for {agent}, only for {', '.join(learned)}.")
     player = lead_of(game) if agent is None else learned[agent]
     return GreedyPolicy(game, player, minds[player], seed)

@@ -37,7 +37,7 @@ class Episode:
         (run, _, experiment), *others = changed_runs([open_run(dir)], overrides, trust, config_dir)
         if others:
             raise InputError("rlcli play shows one episode, so each key takes one value.")
-        game, seed = experiment.test_game, run.usable_seed(experiment.seeds, seed)
+        game, seed = experiment.test_game, run.usable_seed(experiment.kept_seeds, seed)
         weights = run.weights(seed, experiment.agent.weight_shapes(game), best=best)
         self._minds, self._number, self._most_steps = experiment.minds(weights), number, most_steps
         self._key, self._game = stream_key(seed, Stream.EVALUATION), game

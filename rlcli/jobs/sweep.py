@@ -1,18 +1,25 @@
 """`rlcli sweep`: searches for settings, and reports the winner on held-out seeds."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from rlcli.config.request import Overrides, Request
+from rlcli.jobs.resumable import new_plan, resumable
 from rlcli.jobs.train import describe_aids
 from rlcli.runner.blocks import open_pool
-from rlcli.runner.summary import save_config, save_training, summarise
+from rlcli.runner.experiment import Pool
+from rlcli.runner.room import check_disk
+from rlcli.runner.saving import save_config, save_training
+from rlcli.runner.store import Store
+from rlcli.runner.summary import summarise
 from rlcli.runner.watcher import Watcher
 from rlcli.runs import writer
+from rlcli.runs.plan import Plan, locked
 from rlcli.search.judge import Judge
 from rlcli.search.minimise import Trial
-from rlcli.search.record import trade_off, write_trials
+from rlcli.search.record import trade_off, write_journal, write_trials
 from rlcli.search.study import Study, Tested
 
 
@@ -30,25 +37,46 @@ def sweep(
     Several options for a group, as in `policy=epsilon_greedy,boltzmann`, give a search for each.
     """
     request = Request(overrides, config, config_dir, trust)
-    request.refuse(
-        ["seeds"], "is a key of rlcli train. A sweep has sweep.seeds and sweep.test_seeds."
-    )
+    reason = "is a key of rlcli train. A sweep has sweep.seeds and sweep.test_seeds."
+    request.refuse(["seeds"], reason, in_file=True)
     studies = [Study(variant) for variant in request.variants]
     request.refuse_idle_keys([study.untuned for study in studies])
 
     for study in studies:
         study.check()
+    check_disk([study.held_out({}) for study in studies], out)
 
-    first, results = studies[0].untuned, []
-    with open_pool([study.untuned for study in studies]) as pool:
-        labels = [study.variant.label for study in studies]
-        folders = writer.claim_folders(out, f"sweep {first.title}", labels)
-        for study, folder in zip(studies, folders, strict=True):
-            save_config(folder / writer.CONFIG, study.untuned, study.config())
-            summary = _run(study, study.judge(pool), folder, watcher or Watcher())
-            writer.write_summary(folder, "sweep", summary | request.origin)
-            results.append({"dir": str(folder), **summary})
-    writer.write_grid_summary(folders, request.origin)
+    untuned, labels = [each.untuned for each in studies], [each.variant.label for each in studies]
+    with open_pool(untuned) as pool:
+        folders = writer.claim_folders(out, f"sweep {untuned[0].title}", labels)
+        with locked(root := writer.root_of(folders)):
+            for study, folder in zip(studies, folders, strict=True):
+                save_config(folder / writer.CONFIG, study.untuned, study.config())
+            plan = new_plan("sweep", request, folders, labels, untuned)
+            plan.write(root)
+            return finish_sweeps(root, plan, studies, pool, watcher or Watcher())
+
+
+def finish_sweeps(
+    root: Path, plan: Plan, studies: Sequence[Study], pool: Pool, watcher: Watcher
+) -> list[dict[str, Any]]:
+    """Run each search that has no summary yet, and give the results of those.
+
+    A resumed search runs again from its start, and finds in the store what it trained before. That
+    brings back every optimizer, the race and the early stopping without any knowing of it.
+    """
+    results = []
+    with resumable(root, plan):
+        for part, study in zip(plan.parts, studies, strict=True):
+            if not ((folder := root / part.folder) / writer.SUMMARY).is_file():
+                store = Store(folder / writer.RESUME, study.untuned.checkpoints.seconds)
+                summary = {"label": part.label} | _run(
+                    study, study.judge(pool, store), folder, watcher
+                )
+                writer.write_summary(folder, "sweep", summary | plan.origin)
+                store.tidy()
+                results.append({"dir": str(folder), **summary})
+        writer.write_grid_summary([root / part.folder for part in plan.parts], plan.origin)
     return results
 
 
@@ -58,18 +86,16 @@ def _run(study: Study, judge: Judge, folder: Path, watcher: Watcher) -> dict[str
         watcher.say(line)
     began, tested, untuned = time.monotonic(), None, None
     trials: list[Trial] = []
-    try:
+    with judge.store.working(lambda: write_trials(folder, trials)):
         for trial in study.search(study.start_search(), judge, watcher):
             trials.append(trial)
-        winner = study.race(judge, trials, watcher)
-    finally:  # an interrupted sweep keeps the trials that it has
-        write_trials(folder, study.space, trials)
-    if winner:
-        tested, untuned = study.test(judge, winner, watcher)
-        save_config(folder / writer.BEST, tested.experiment, tested.experiment.config)
-        save_training(folder, tested.experiment, tested.outcomes)
+        if winner := study.race(judge, trials, watcher):
+            tested, untuned = study.test(judge, winner, watcher)
+            save_config(folder / writer.BEST, tested.experiment, tested.experiment.config)
+            save_training(folder, tested.experiment, tested.outcomes())
+        write_trials(folder, trials)
+        write_journal(folder, study.space, trials)
     return {
-        "label": study.variant.label,
         **study.variant.defaults.names,
         "trials": len(trials),
         "failed": sum(trial.failure is not None for trial in trials),
@@ -95,4 +121,6 @@ def _run(study: Study, judge: Judge, folder: Path, watcher: Watcher) -> dict[str
 def _summary(study: Study, tested: Tested | None) -> dict[str, Any] | None:
     if tested is None:
         return None
-    return summarise(tested.experiment, tested.outcomes, study.baseline.yardstick)
+    return summarise(
+        tested.experiment, list(tested.outcomes(weights=False)), study.baseline.yardstick
+    )

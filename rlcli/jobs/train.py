@@ -1,19 +1,24 @@
 """`rlcli train`: one run, many seeds, or a grid."""
 
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from rlcli.config.catalog import SWEEP_SECTIONS
 from rlcli.config.request import Overrides, Request
-from rlcli.runner.blocks import open_pool, train_entries
+from rlcli.jobs.resumable import new_plan, resumable
+from rlcli.runner.blocks import Batch, open_pool, plan_blocks
 from rlcli.runner.entries import Entry, Wanted
-from rlcli.runner.experiment import Experiment
-from rlcli.runner.memory import check_memory
-from rlcli.runner.summary import save_config, save_training, summarise
+from rlcli.runner.experiment import Experiment, Pool
+from rlcli.runner.room import can_be_extended, check_disk, check_memory
+from rlcli.runner.saving import save_config, save_metrics, save_training
+from rlcli.runner.store import Store
+from rlcli.runner.summary import summarise
 from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import yardstick_for
 from rlcli.runs import writer
+from rlcli.runs.plan import Plan, locked, write_limit
 
 
 def train(
@@ -33,26 +38,77 @@ def train(
     for experiment in experiments:
         experiment.check_trainable()
     check_memory(experiments)
+    check_disk(experiments, out)
 
     with open_pool(experiments) as pool:
         folders = writer.claim_folders(out, experiments[0].title, labels)
-        for folder, experiment in zip(folders, experiments, strict=True):
-            save_config(folder / writer.CONFIG, experiment, experiment.config)
-        for line in dict.fromkeys(filter(None, map(describe_aids, experiments))):
-            watcher.say(line)
-        entries = [Entry(each, seed) for each in experiments for seed in each.seeds]
-        watcher.begin("training", sum(entry.experiment.run.limit for entry in entries), "steps")
-        trained = iter(train_entries(pool, entries, Wanted.RUN, watcher.advance))
+        with locked(root := writer.root_of(folders)):
+            for folder, experiment in zip(folders, experiments, strict=True):
+                save_config(folder / writer.CONFIG, experiment, experiment.config)
+            plan = new_plan("train", request, folders, labels, experiments)
+            plan.blocks = plan_blocks(_entries(plan, experiments))
+            plan.keeps_state = pool.saves_state and can_be_extended(experiments)
+            plan.write(root)
+            if pool.saves_state and not plan.keeps_state:
+                watcher.say(
+                    "Its state is larger than checkpoint.megabytes, so this run can be resumed "
+                    "but not extended."
+                )
+            return finish_training(root, plan, experiments, pool, watcher)
 
-    results = []
-    for folder, label, experiment in zip(folders, labels, experiments, strict=True):
-        outcomes = list(itertools.islice(trained, experiment.run.seeds))
-        save_training(folder, experiment, outcomes)
-        summary = {"label": label, **summarise(experiment, outcomes, yardstick_for(experiment))}
-        writer.write_summary(folder, "train", summary | request.origin)
-        results.append({"dir": str(folder), **summary})
-    writer.write_grid_summary(folders, request.origin)
-    return results
+
+def finish_training(
+    root: Path, plan: Plan, experiments: Sequence[Experiment], pool: Pool, watcher: Watcher
+) -> list[dict[str, Any]]:
+    """Train whatever the folder lacks, and write the results."""
+    if plan.extensions:
+        experiments = [each.with_limit(plan.extensions[-1]) for each in experiments]
+    for line in dict.fromkeys(filter(None, map(describe_aids, experiments))):
+        watcher.say(line)
+    entries, folders = _entries(plan, experiments), [root / part.folder for part in plan.parts]
+    ends = itertools.accumulate((each.run.seeds for each in experiments), initial=0)
+    runs = list(
+        zip(folders, experiments, itertools.starmap(range, itertools.pairwise(ends)), strict=True)
+    )
+
+    def publish() -> None:
+        # Until an extension is done, the folder goes on showing the run that it extends.
+        for folder, experiment, positions in () if plan.extensions else runs:
+            save_metrics(folder, experiment, batch.outcomes(positions, weights=False))
+
+    with resumable(root, plan):
+        store = Store(
+            root / writer.RESUME,
+            experiments[0].checkpoints.seconds,
+            keeps_state=plan.keeps_state,
+            extension=len(plan.extensions),
+        )
+        batch, summaries = Batch(entries, store, plan.blocks), []
+        watcher.begin("training", sum(entry.experiment.run.limit for entry in entries), "steps")
+        with store.working(publish):
+            batch.train(pool, Wanted.RUN, watcher.advance)
+            for part, (folder, experiment, positions) in zip(plan.parts, runs, strict=True):
+                outcomes = save_training(folder, experiment, batch.outcomes(positions))
+                figures = summarise(experiment, outcomes, yardstick_for(experiment))
+                summaries.append({"label": part.label, **figures})
+            if plan.keeps_state:
+                store.save()
+            origin = plan.origin | {"extensions": plan.extensions}
+            for folder, summary in zip(folders, summaries, strict=True):
+                if plan.extensions:
+                    write_limit(folder, plan.extensions[-1])
+                writer.write_summary(folder, "train", summary | origin)
+            writer.write_grid_summary(folders, origin)
+        store.tidy()
+    return [{"dir": str(folder), **each} for folder, each in zip(folders, summaries, strict=True)]
+
+
+def _entries(plan: Plan, experiments: Sequence[Experiment]) -> list[Entry]:
+    return [
+        Entry(each, seed, keeps_weights=seed in each.kept_seeds, first_limit=part.limit)
+        for part, each in zip(plan.parts, experiments, strict=True)
+        for seed in each.seeds
+    ]
 
 
 def describe_aids(experiment: Experiment) -> str:

@@ -99,7 +99,8 @@ def _read(found: Found, name: str, is_named: bool) -> Source:
     if not {"env", "agent", "policy"} <= options.keys() or "seeds" not in file.values:
         raise InputError(f"{found.folder} is not a run folder: its {CONFIG} is not a run's.")
     values = dict(file.values)
-    take_section(values, "launcher")
+    for section in ("launcher", "checkpoint"):
+        take_section(values, section)
     options.pop("launcher", None)
     return Source(
         folder=found.folder,

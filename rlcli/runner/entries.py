@@ -34,6 +34,9 @@ class Entry(NamedTuple):
     """If given, the greedy return that it must reach at each of `HURDLES` to go on."""
     population: int = 0
     """Entries with different numbers never share a block."""
+    keeps_weights: bool = True
+    first_limit: int | None = None
+    """In an extended run, the limit that gave its schedules and its replay their lengths."""
 
 
 class Metrics(NamedTuple):
@@ -63,21 +66,33 @@ class Outcome:
     failure: str | None = None
     metrics: list[Metrics] = field(default_factory=list)
     weights: Weights | None = None
-    period: tuple[float, float] = (0.0, 0.0)
-    """When its block's training began and ended, on a clock that all processes share."""
+    periods: list[tuple[float, float]] = field(default_factory=list)
+    """When each spell of its block's training began and ended, on a clock that processes share."""
     at_hurdles: list[float] = field(default_factory=list)
     stopped: bool = False
     next_row: int = 0
+    mark: int | None = 0
+    """The step at which it pauses next: 0 until that is set, and `None` once it has ended."""
     best_return: float = -math.inf
     best_step: int | None = None
     best_weights: Weights | None = None
     """Those with the highest return on the learning curve, unless they are the last."""
+    measured: float | str | None = None
+    """In place of its weights: what an objective made of them, or why it could not."""
 
     def consider(self, greedy_return: float, weights: Weights | None) -> None:
         """Keep these weights if none did better. The last are given as `None`."""
         if greedy_return >= self.best_return:
             self.best_return, self.best_step = greedy_return, self.steps
             self.best_weights = weights and {name: part.copy() for name, part in weights.items()}
+
+    def reopen(self) -> None:
+        """Let a member that has finished train on, unless it failed."""
+        if not self.failure:
+            self.mark, self.score = 0, None
+            if self.best_step == self.steps:
+                self.best_weights = self.weights
+        self.weights = None
 
     @property
     def final(self) -> Score:

@@ -1,9 +1,10 @@
 """One configuration, checked and ready to run."""
 
+import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
@@ -17,7 +18,8 @@ from rlcli.policies.policy import Policy
 from rlcli.schema import Key, Settings
 
 if TYPE_CHECKING:
-    from rlcli.runner.entries import Entry, Outcome, Wanted
+    from rlcli.runner.snapshots import Snapshot
+    from rlcli.runner.training import Task
 
 MOST_MEMBERS = 100_000
 
@@ -57,15 +59,38 @@ class Evaluation(Settings):
     ]
 
 
+@dataclass(frozen=True)
+class Checkpoints(Settings):
+    """What is saved, and when."""
+
+    seconds: Annotated[
+        float | None, Key("least time between checkpoints; null for one only on Ctrl-C", least=0)
+    ]
+    keep: Annotated[
+        int | None, Key("the first so many seeds keep their policies; null for all", least=1)
+    ]
+    megabytes: Annotated[
+        float, Key("most that a finished run keeps so that resume can extend it", least=0)
+    ]
+
+
 Report = Callable[[int], None]
 """Is told of each stretch of training steps, and may raise to stop the work."""
 
 
 class Pool(Protocol):
+    saves_state: bool
+    """Whether its workers can save a block in mid-training, and go on from there."""
+
     def run(
-        self, blocks: list[list["Entry"]], wanted: "Wanted", report: Report
-    ) -> list[list["Outcome"]]:
-        """`train_block` for each block."""
+        self,
+        experiments: Sequence["Experiment"],
+        tasks: Iterable["Task"],
+        report: Report,
+        finish: Callable[["Snapshot"], None],
+    ) -> None:
+        """Run the tasks, drawing few ahead, and hand each result to `finish` in the caller's
+        thread. `experiments` has one for each task. While it waits, it reports 0 steps."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +114,7 @@ class Experiment:
     policy: Policy
     run: Run
     evaluation: Evaluation
+    checkpoints: Checkpoints
     launcher: Launcher
     device: str
     """Where the learner really runs: `cpu` or `cuda`."""
@@ -134,9 +160,23 @@ class Experiment:
     def seeds(self) -> range:
         return range(self.run.seed, self.run.seed + self.run.seeds)
 
+    @property
+    def kept_seeds(self) -> range:
+        """Those whose policies are saved."""
+        return self.seeds[: self.checkpoints.keep]
+
+    @cached_property
+    def signature(self) -> int:
+        """Tells trials apart. The limit is left out, because a run can be extended."""
+        return zlib.crc32(repr((self.config["agent"], self.config["policy"])).encode())
+
     def value(self, key: str) -> Any:
         section, _, name = key.rpartition(".")
         return (self.config[section] if section else self.config)[name]
 
-    def member(self, seed: int) -> Member:
-        return Member(self.agent, self.policy, self.run.limit, seed, self.run.episodes)
+    def with_limit(self, limit: int) -> "Experiment":
+        """Nothing else follows the new limit."""
+        return replace(self, run=replace(self.run, limit=limit))
+
+    def member(self, seed: int, limit: int | None = None) -> Member:
+        return Member(self.agent, self.policy, limit or self.run.limit, seed, self.run.episodes)

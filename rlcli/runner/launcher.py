@@ -4,20 +4,24 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 import loky
 
-from rlcli.errors import RunError
-from rlcli.runner.entries import Entry, Outcome, Wanted
-from rlcli.runner.experiment import Launcher, Pool, Report
-from rlcli.runner.training import start_learner, train_block
+from rlcli.errors import RunError, StorageError
+from rlcli.runner import halt
+from rlcli.runner.experiment import Experiment, Launcher, Pool, Report
+from rlcli.runner.snapshots import Snapshot
+from rlcli.runner.training import Task, start_learner
 
 POLL_SECONDS = 0.1
+TASKS_PER_WORKER = 4
+"""Sent ahead: enough to keep a worker busy, and few enough that their results fit in memory."""
 
 
 @dataclass(frozen=True)
@@ -36,86 +40,159 @@ def granted_workers(workers: int | None) -> int:
 class LocalPool:
     """Workers start when first needed, and last until `close`."""
 
+    saves_state = True
+
     def __init__(self, workers: int) -> None:
         self._workers = workers
-        self._threads = ThreadPoolExecutor(workers)
-        self._closing = threading.Event()
-        self._processes: Any = None
-        self._started = 0
-        self._reports: Any = None
+        self._threads, self._processes = _Threads(workers), _Processes()
 
-    def run(self, blocks: list[list[Entry]], wanted: Wanted, report: Report) -> list[list[Outcome]]:
-        experiments = [block[0].experiment for block in blocks]
+    def run(
+        self,
+        experiments: Sequence[Experiment],
+        tasks: Iterable[Task],
+        report: Report,
+        finish: Callable[[Snapshot], None],
+    ) -> None:
+        workers, unsent = min(self._workers, len(experiments)), iter(tasks)
         # One GPU is busy enough with one block, so CUDA blocks take turns in this process.
-        if min(self._workers, len(blocks)) <= 1 or any(e.device != "cpu" for e in experiments):
-            return [train_block(block, wanted, report) for block in blocks]
-        if any(e.agent.uses_device or e.frozen or not e.game.is_compiled for e in experiments):
-            return self._in_processes(blocks, wanted, report)
-        return self._in_threads(blocks, wanted, report)
+        if workers <= 1 or any(e.device != "cpu" for e in experiments):
+            for task in unsent:
+                finish(task.run(report))
+                halt.check()
+        elif any(e.agent.uses_device or e.frozen or not e.game.is_compiled for e in experiments):
+            first = next(unsent)
+            self._processes.start(workers, first)
+            try:
+                _spread(self._processes, workers, chain([first], unsent), report, finish)
+            except BrokenExecutor as error:
+                raise RunError(
+                    "A worker process died, perhaps for lack of memory. Try fewer workers."
+                ) from error
+        else:
+            _spread(self._threads, workers, unsent, report, finish)
 
     def close(self) -> None:
-        self._closing.set()
-        self._threads.shutdown(cancel_futures=True)
-        self._stop_processes()
+        self._threads.close()
+        self._processes.close()
 
-    def _stop_processes(self) -> None:
-        if self._processes:
-            self._processes.shutdown(kill_workers=True)
 
-    def _in_threads(
-        self, blocks: list[list[Entry]], wanted: Wanted, report: Report
-    ) -> list[list[Outcome]]:
-        def report_or_stop(steps: int) -> None:
-            if self._closing.is_set():
-                raise KeyboardInterrupt
-            report(steps)
+def _spread(
+    crew: "_Threads | _Processes",
+    workers: int,
+    unsent: Iterator[Task],
+    report: Report,
+    finish: Callable[[Snapshot], None],
+) -> None:
+    """Whatever ends this early, each block under way is first given the time to save itself."""
+    sent: dict[Future[Snapshot], int] = {}
+    with halt.deferred():
+        try:
+            while True:
+                for task in islice(unsent, TASKS_PER_WORKER * workers - len(sent)):
+                    sent[crew.submit(task, report)] = task.keeper.block
+                if not sent:
+                    break
+                for future in wait(sent, POLL_SECONDS, FIRST_COMPLETED).done:
+                    del sent[future]
+                    finish(future.result())
+                report(crew.unreported_steps())
+                halt.check()
+        except BaseException:
+            for future in wait(crew.halt(sent)).done:
+                if isinstance(error := future.exception(), StorageError):
+                    raise error from None
+                if error is None:
+                    finish(future.result())
+            raise
 
-        futures = [self._threads.submit(train_block, b, wanted, report_or_stop) for b in blocks]
-        return list(_results(futures, lambda: None))
 
-    def _in_processes(
-        self, blocks: list[list[Entry]], wanted: Wanted, report: Report
-    ) -> list[list[Outcome]]:
-        if self._started < min(self._workers, len(blocks)):
-            self._stop_processes()
-            self._started = min(self._workers, len(blocks))
-            start_learner(blocks[0][:1])  # compile once, here, and not in every worker
-            self._reports = loky.backend.get_context().Queue()
-            self._processes = loky.ProcessPoolExecutor(
-                self._started,
+class _Threads:
+    def __init__(self, workers: int) -> None:
+        self._halted = threading.Event()
+        self._executor = ThreadPoolExecutor(
+            workers, initializer=halt.obey, initargs=(self._halted.is_set,)
+        )
+
+    def submit(self, task: Task, report: Report) -> Future[Snapshot]:
+        return self._executor.submit(task.run, report)
+
+    def unreported_steps(self) -> int:
+        return 0
+
+    def halt(self, sent: dict[Future[Snapshot], int]) -> list[Future[Snapshot]]:
+        """Ask all to stop, and give those that are worth waiting for."""
+        self._halted.set()
+        return [future for future in sent if not future.cancel()]
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+
+class _Processes:
+    def __init__(self) -> None:
+        self._workers = 0
+        self._executor: Any = None
+        self._training: set[int] = set()
+
+    def start(self, workers: int, first: Task) -> None:
+        self._training.clear()
+        if self._workers < workers:
+            self.close()
+            start_learner(first.entries[:1])  # compile once, here, and not in every worker
+            context, self._workers = loky.backend.get_context(), workers
+            self._reports, self._halted = context.Queue(), context.Event()
+            self._executor = loky.ProcessPoolExecutor(
+                workers,
                 initializer=_join_parent,
-                initargs=(self._reports, os.getpid()),
+                initargs=(self._reports, self._halted, os.getpid()),
             )
 
-        def relay() -> None:
-            while not self._reports.empty():
-                report(self._reports.get())
+    def submit(self, task: Task, report: Report) -> Future[Snapshot]:
+        with _signals_blocked():
+            future: Future[Snapshot] = self._executor.submit(_train_in_worker, task)
+        return future
 
-        try:
-            futures = [self._processes.submit(_train_in_worker, block, wanted) for block in blocks]
-            return list(_results(futures, relay))
-        except BrokenExecutor as error:
-            raise RunError(
-                "A worker process died, perhaps for lack of memory. Try fewer workers."
-            ) from error
+    def unreported_steps(self) -> int:
+        total = 0
+        while not self._reports.empty():
+            block, steps = self._reports.get()
+            self._training.add(block)
+            total += steps
+        return total
+
+    def halt(self, sent: dict[Future[Snapshot], int]) -> list[Future[Snapshot]]:
+        """A worker that is still loading has nothing to save."""
+        self._halted.set()
+        return [future for future, block in sent.items() if block in self._training]
+
+    def close(self) -> None:
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
 
 
-def _results(futures: list[Future[Any]], meanwhile: Callable[[], None]) -> Iterator[Any]:
-    for future in futures:
-        while wait([future], POLL_SECONDS, FIRST_EXCEPTION).not_done:
-            meanwhile()
-        yield future.result()
-    meanwhile()
+@contextmanager
+def _signals_blocked() -> Iterator[None]:
+    """A worker inherits the mask, which covers it until it is ready to ignore the signals."""
+    if os.name != "posix":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, halt.SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 _to_parent: Any = None
 
 
-def _join_parent(reports: Any, parent: int) -> None:
-    """In a new worker: leave Ctrl-C to the parent, and end when the parent does."""
+def _join_parent(reports: Any, halted: Any, parent: int) -> None:
+    """In a new worker: leave Ctrl-C and SIGTERM to the parent, and end when the parent does."""
     global _to_parent
     _to_parent = reports
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    halt.obey(halted.is_set)
+    for number in halt.SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -126,5 +203,5 @@ def _join_parent(reports: Any, parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _train_in_worker(block: list[Entry], wanted: Wanted) -> list[Outcome]:
-    return train_block(block, wanted, _to_parent.put)
+def _train_in_worker(task: Task) -> Snapshot:
+    return task.run(lambda steps: _to_parent.put((task.keeper.block, steps)))

@@ -9,25 +9,29 @@ import secrets
 import site
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 from unittest.mock import patch
 
 from rlcli.errors import InputError, RunError
-from rlcli.runner.entries import Entry, Outcome, Wanted
-from rlcli.runner.experiment import Launcher, Pool, Report
-from rlcli.runner.launcher import granted_workers
-from rlcli.runner.training import train_block
+from rlcli.runner import halt
+from rlcli.runner.experiment import Experiment, Launcher, Pool, Report
+from rlcli.runner.launcher import POLL_SECONDS, granted_workers
+from rlcli.runner.snapshots import Snapshot
+from rlcli.runner.training import Task
 from rlcli.schema import Key
 
 _TOKEN = secrets.token_hex(32)
 """Ray reads its token once in a process."""
 TASKS_PER_CORE = 2
 """A table's block can take less time than sending it does, so blocks travel in bundles."""
+LARGEST_BUNDLE = 16
+"""Nothing of a bundle is saved until all of it is back."""
 
 
 @dataclass(frozen=True)
@@ -110,38 +114,54 @@ def _stand_in_home() -> tempfile.TemporaryDirectory[str]:
 
 
 class _RayPool:
+    saves_state = False
+    """A worker may not see the run folder."""
+
     def __init__(self, retries: int) -> None:
         import ray
 
         self._task = ray.remote(_train_bundle).options(max_retries=retries)
 
-    def run(self, blocks: list[list[Entry]], wanted: Wanted, report: Report) -> list[list[Outcome]]:
+    def run(
+        self,
+        experiments: Sequence[Experiment],
+        tasks: Iterable[Task],
+        report: Report,
+        finish: Callable[[Snapshot], None],
+    ) -> None:
         import ray
 
-        size = (
-            math.ceil(len(blocks) / (TASKS_PER_CORE * ray.cluster_resources().get("CPU", 1))) or 1
-        )
-        bundles = {}
-        for first in range(0, len(blocks), size):
-            bundle = blocks[first : first + size]
-            gpus = any(block[0].experiment.device == "cuda" for block in bundle)
-            task = self._task.options(num_gpus=1) if gpus else self._task
-            bundles[task.remote(sys.path, pickle.dumps((bundle, wanted)))] = bundle
-        waiting, results = list(bundles), {}
-        while waiting:
-            (done,), waiting = ray.wait(waiting)
-            try:
-                results[done] = pickle.loads(ray.get(done))
-            except ray.exceptions.RayTaskError as error:
-                raise error.cause from None
-            except ray.exceptions.RayError as error:
-                raise RunError(f"Ray could not finish a block: {error}") from None
-            report(sum(entry.experiment.run.limit for block in bundles[done] for entry in block))
-        return [outcomes for sent in bundles for outcomes in results[sent]]
+        window = math.ceil(TASKS_PER_CORE * ray.cluster_resources().get("CPU", 1))
+        size, unsent = min(math.ceil(len(experiments) / window), LARGEST_BUNDLE), iter(tasks)
+        steps: dict[Any, int] = {}
+        while True:
+            while len(steps) < window and (bundle := list(islice(unsent, size))):
+                experiments = [entry.experiment for task in bundle for entry in task.entries]
+                gpus = any(each.device == "cuda" for each in experiments)
+                task = self._task.options(num_gpus=1) if gpus else self._task
+                sent = task.remote(sys.path, pickle.dumps(bundle))
+                steps[sent] = sum(each.run.limit for each in experiments)
+            if not steps:
+                return
+            ready, _ = ray.wait(list(steps), timeout=POLL_SECONDS)
+            for snapshot in _fetch(ready[0]) if ready else ():
+                finish(snapshot)
+            report(steps.pop(ready[0]) if ready else 0)
+            halt.check()
+
+
+def _fetch(result: Any) -> Any:
+    import ray
+
+    try:
+        return pickle.loads(ray.get(result))
+    except ray.exceptions.RayTaskError as error:
+        raise error.cause from None
+    except ray.exceptions.RayError as error:
+        raise RunError(f"Ray could not finish a block: {error}") from None
 
 
 def _train_bundle(paths: list[str], work: bytes) -> bytes:
     """Takes bytes, so that the user's own classes can be found before they are loaded."""
     sys.path += [path for path in paths if path not in sys.path]
-    blocks, wanted = pickle.loads(work)
-    return pickle.dumps([train_block(block, wanted, lambda _: None) for block in blocks])
+    return pickle.dumps([task.run(lambda _: None) for task in pickle.loads(work)])

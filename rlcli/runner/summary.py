@@ -1,17 +1,14 @@
-"""A configuration's outcomes as the figures that are reported, and as a run folder."""
+"""A configuration's outcomes as the figures that are reported."""
 
 import math
 import statistics
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from rlcli.envs.game import Game
-from rlcli.runner.entries import Metrics, Outcome
-from rlcli.runner.evaluation import statistic_names
+from rlcli.runner.entries import Outcome
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.yardstick import Yardstick
-from rlcli.runs import writer
 
 
 def interval(values: Sequence[float]) -> list[float] | None:
@@ -52,7 +49,7 @@ def summarise(
         "failures": failures,
         "steps": sum(outcome.steps for outcome in outcomes),
         "updates": sum(outcome.updates for outcome in outcomes),
-        "train_seconds": _covered({outcome.period for outcome in outcomes}),
+        "train_seconds": _covered({period for each in outcomes for period in each.periods}),
         "device": experiment.device,
         "aids": experiment.agent.aids(),
         "stats": {
@@ -81,35 +78,6 @@ def _agents(game: Game, outcomes: Sequence[Outcome]) -> dict[str, Any] | None:
                 "return_ci": interval(known),
             }
     return found if len(found) > 1 else None
-
-
-def save_config(path: Path, experiment: Experiment, config: dict[str, Any]) -> None:
-    """With a copy of each frozen policy, so that the folder needs no other."""
-    places = {}
-    for number, (source, frozen) in enumerate(experiment.frozen.items()):
-        places[source] = f"{writer.FROZEN}/{number}"
-        folder = path.parent / places[source]
-        writer.write_policy(folder, frozen.config, frozen.summary, {frozen.seed: frozen.weights})
-    moved = {
-        section: {key: places.get(str(value), value) for key, value in config[section].items()}
-        for section in ("env", "eval")
-    }
-    writer.write_config(path, config | moved)
-
-
-def save_training(folder: Path, experiment: Experiment, outcomes: Sequence[Outcome]) -> None:
-    game = experiment.test_game
-    players = [f"eval_return_{name}" for name in game.player_names] if game.players > 1 else []
-    columns = [*Metrics._fields[:-1], *statistic_names(game), *players]
-    rows = (
-        [*row[:-1], *row.details, *[None] * len(columns)][: len(columns)]
-        for outcome in outcomes
-        for row in outcome.metrics
-    )
-    writer.write_table(folder / writer.METRICS, columns, rows)
-    writer.write_weights(folder / writer.CHECKPOINT, {o.seed: o.weights or {} for o in outcomes})
-    if best := {each.seed: each.best_weights for each in outcomes if each.best_weights}:
-        writer.write_weights(folder / writer.BEST_WEIGHTS, best)
 
 
 def _covered(periods: set[tuple[float, float]]) -> float:

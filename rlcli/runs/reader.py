@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 
 from rlcli.errors import InputError
 from rlcli.kernels import Array
-from rlcli.runs.writer import BEST, BEST_WEIGHTS, CHECKPOINT, CONFIG, FORMAT_VERSION, SUMMARY
+from rlcli.runs.writer import BEST, BEST_WEIGHTS, CHECKPOINT, CONFIG, FORMAT_VERSION, PLAN, SUMMARY
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class SavedRun:
         if asked is None and not usable:
             raise InputError(f"Every seed in {self.folder} failed, so it has no policy.")
         if asked is not None and asked not in usable:
-            cause = self.failures.get(asked, f"its seeds are {seeds[0]} to {seeds[-1]}")
+            cause = self.failures.get(asked, f"it keeps seeds {seeds[0]} to {seeds[-1]}")
             raise InputError(f"{self.folder} has no policy for seed {asked}: {cause}.")
         return usable[0] if asked is None else asked
 
@@ -76,7 +76,7 @@ def open_runs(path: str | Path) -> list[SavedRun]:
     folder = Path(path).expanduser().absolute()
     summary = read_summary(folder)
     if summary["kind"] == "grid":
-        inside = {child.name: child for child in folder.iterdir()}
+        inside = {child.name: child for child in folder.iterdir() if not child.is_symlink()}
         return [
             run for name in summary["runs"] if name in inside for run in open_runs(inside[name])
         ]
@@ -92,20 +92,26 @@ def _origin(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
-    path = folder / SUMMARY
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}.")
-    if not path.is_file():
+    if not (folder / SUMMARY).is_file():
+        if roots := [each for each in (folder, folder.parent) if (each / PLAN).is_file()]:
+            raise InputError(f"{folder} did not finish. To go on: rlcli resume {roots[0]}")
         state = "did not finish" if (folder / CONFIG).is_file() else "is not a run folder"
         raise InputError(f"{folder} {state}: it has no {SUMMARY}.")
+    summary = read_document(folder / SUMMARY)
+    if summary["kind"] not in ("train", "grid", "sweep"):
+        raise InputError(f"{folder} holds no trained policy.")
+    return summary
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """A JSON file that has a `kind` and a format version."""
     try:
-        summary: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
-        newer = summary["format_version"] > FORMAT_VERSION
-        known = summary["kind"] in ("train", "grid", "sweep")
+        document: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+        newer, _ = document["format_version"] > FORMAT_VERSION, document["kind"]
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is damaged, or is not rlcli's: {error!r}") from None
     if newer:
-        raise InputError(f"{folder} was written by a newer rlcli. Upgrade to open it.")
-    if not known:
-        raise InputError(f"{folder} holds no trained policy.")
-    return summary
+        raise InputError(f"{path} was written by a newer rlcli. Upgrade to open it.")
+    return document

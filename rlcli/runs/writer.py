@@ -3,26 +3,27 @@
 import csv
 import itertools
 import json
+import os
 import platform
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import safetensors.numpy
 import yaml
+from safetensors import SafetensorError
 
-from rlcli.errors import InputError, RunError
-from rlcli.kernels import Array
+from rlcli.errors import InputError, StorageError
 
 FORMAT_VERSION = 1
 CONFIG, SUMMARY, METRICS = "config.yaml", "summary.json", "metrics.csv"
 CHECKPOINT, TRIALS, BEST = "checkpoint.safetensors", "trials.csv", "best.yaml"
 JOURNAL, BEST_WEIGHTS, FROZEN = "optuna.log", "best.safetensors", "frozen"
+RESUME, PLAN = "resume", "resume/plan.json"
 _CLAIM = ".rlcli"
 _PACKAGES = ("rlcli", "numpy", "numba", "gymnasium", "torch")
 
@@ -75,16 +76,29 @@ def _safe_name(text: str) -> str:
     return re.sub(r"[^\w.=,+-]+", "_", text).strip("._")[:100]
 
 
+def root_of(folders: Sequence[Path]) -> Path:
+    """The folder that holds all that `claim_folders` made."""
+    return folders[0].parent if len(folders) > 1 else folders[0]
+
+
 @contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """A file to write, which then takes the place of `path`. If it is `durable`, it reaches the
+    disk first, so that even a power cut leaves the old file or the new one."""
     partial = path.with_name(f".{path.name}.partial")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
+        if durable:
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
-    except (OSError, safetensors.SafetensorError) as error:
-        raise RunError(f"Cannot write {path}: {error}") from error
+    except (OSError, SafetensorError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise StorageError(f"Cannot write {path}: {cause}.") from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 class _Dumper(yaml.SafeDumper):
@@ -108,59 +122,38 @@ def config_text(config: Mapping[str, Any]) -> str:
     return yaml.dump(dict(config), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
 def write_config(path: Path, config: Mapping[str, Any]) -> None:
-    with _replacing(path) as partial:
-        partial.write_text(config_text(config), encoding="utf-8")
+    write_text(path, config_text(config))
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with _replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(columns)
         table.writerows(rows)
 
 
 def write_json_lines(path: Path, lines: Iterable[Any]) -> None:
-    with _replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         file.writelines(json.dumps(line) + "\n" for line in lines)
-
-
-def write_weights(path: Path, weights: Mapping[int, Mapping[str, Array]]) -> None:
-    """Tensors are named `seed/part`."""
-    tensors = {
-        f"{seed}/{name}": part for seed, parts in weights.items() for name, part in parts.items()
-    }
-    with _replacing(path) as partial:
-        safetensors.numpy.save_file(tensors, partial)
-        # The library makes its file private, unlike the others in the folder.
-        partial.chmod(path.with_name(CONFIG).stat().st_mode)
-
-
-def write_policy(
-    folder: Path,
-    config: Mapping[str, Any],
-    origin: Mapping[str, Any],
-    weights: Mapping[int, Mapping[str, Array]],
-) -> None:
-    """The least that opens as a run."""
-    folder.mkdir(parents=True, exist_ok=True)
-    write_config(folder / CONFIG, config)
-    write_weights(folder / CHECKPOINT, weights)
-    write_summary(folder, "train", origin)
 
 
 def write_summary(folder: Path, kind: str, summary: Mapping[str, Any]) -> None:
     versions = {"python": platform.python_version()}
     versions |= {name: _version(name) for name in _PACKAGES}
     document = {"format_version": FORMAT_VERSION, "kind": kind, **summary, "versions": versions}
-    with _replacing(folder / SUMMARY) as partial:
-        partial.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+    write_text(folder / SUMMARY, json.dumps(document, indent=2) + "\n")
 
 
 def write_grid_summary(folders: Sequence[Path], origin: Mapping[str, Any]) -> None:
     """List the runs in the folder that holds them, if `claim_folders` made a grid."""
     if len(folders) > 1:
-        write_summary(folders[0].parent, "grid", {"runs": [f.name for f in folders], **origin})
+        write_summary(root_of(folders), "grid", {"runs": [f.name for f in folders], **origin})
 
 
 def _version(package: str) -> str:

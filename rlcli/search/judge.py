@@ -5,15 +5,16 @@ import itertools
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from rlcli.config.variant import Variant
 from rlcli.errors import RunError, describe
-from rlcli.runner.blocks import train_entries
+from rlcli.runner.blocks import Batch
 from rlcli.runner.entries import Entry, Outcome, Wanted
 from rlcli.runner.experiment import Experiment, Pool
+from rlcli.runner.store import Store
 from rlcli.search.minimise import Trial
 from rlcli.search.objectives.objective import Baseline, Objective
 from rlcli.search.stopping import Stopping
@@ -21,10 +22,10 @@ from rlcli.search.stopping import Stopping
 
 class Judge:
     def __init__(
-        self, variant: Variant, objective: Objective, baseline: Baseline, pool: Pool
+        self, variant: Variant, objective: Objective, baseline: Baseline, pool: Pool, store: Store
     ) -> None:
         self._variant, self._objective, self._baseline = variant, objective, baseline
-        self.pool = pool
+        self.pool, self.store = pool, store
         self._measures: dict[int, list[Any]] = defaultdict(list)
 
     def tune(
@@ -56,17 +57,33 @@ class Judge:
         return list(costs.values())
 
     def cost(
-        self, experiment: Experiment, outcomes: Sequence[Outcome], measures: list[Any]
+        self, experiment: Experiment, outcomes: Iterable[Outcome], measures: list[Any]
     ) -> float:
         """Add these outcomes to `measures`, and give the cost of all. Raises if there is none."""
         for outcome in outcomes:
             if outcome.failure:
                 raise RunError(f"seed {outcome.seed}: {outcome.failure}")
-            measures.append(self._objective.measure_seed(experiment, outcome, self._baseline))
+            if isinstance(measured := outcome.measured, str):
+                raise RunError(measured)
+            measures.append(self._measure(experiment, outcome) if measured is None else measured)
         cost = float(self._objective.cost(experiment, measures, self._baseline))
         if not math.isfinite(cost):
             raise RunError(f"the cost is {cost}")
         return cost
+
+    def _measure(self, experiment: Experiment, outcome: Outcome) -> Any:
+        return self._objective.measure_seed(experiment, outcome, self._baseline)
+
+    def _spare_weights(self, entry: Entry, outcome: Outcome) -> None:
+        """Every trial's weights would fill the disk, so keep the number that they come to."""
+        if outcome.weights and not outcome.failure:
+            try:
+                if type(measure := self._measure(entry.experiment, outcome)) not in (int, float):
+                    return
+                outcome.measured = measure
+            except Exception as error:
+                outcome.measured = describe(error)
+        outcome.weights = outcome.best_weights = None
 
     def _train(
         self,
@@ -84,7 +101,9 @@ class Judge:
         ]
         steps = sum(entry.experiment.run.limit for entry in entries)
         wanted = self._objective.needs | Wanted.ERRORS
-        outcomes = iter(train_entries(self.pool, entries, wanted, lambda n: report(n / steps)))
+        batch = Batch(entries, self.store)
+        batch.train(self.pool, wanted, lambda n: report(n / steps), self._spare_weights)
+        outcomes = batch.outcomes(range(len(entries)))
         for trial, experiment, seeds in built:
             yield trial, experiment, list(itertools.islice(outcomes, len(seeds)))
 

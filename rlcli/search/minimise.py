@@ -1,7 +1,6 @@
 """The ask-and-tell loop, for any cost function."""
 
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -37,16 +36,15 @@ def minimise(
     space: Space,
     run: Callable[[Sequence[Trial]], None],
     trials: int,
-    seconds: float | None = None,
+    time_spent: Callable[[], float] = float,
 ) -> Iterator[Trial]:
     """Each finished trial, until either budget is spent. `run` fills in a batch of new ones; a
-    point that is proposed again gets its cost back for nothing."""
+    point that is proposed again gets its cost back for nothing. `time_spent` is a share."""
     known: dict[tuple[object, ...], Trial] = {}
-    began, repeats, budget = time.monotonic(), 0, min(trials, space.size)
+    repeats, budget = 0, min(trials, space.size)
 
     def progress() -> float:
-        by_clock = (time.monotonic() - began) / seconds if seconds and known else 0
-        return max(len(known) / budget, by_clock)
+        return max(len(known) / budget, time_spent()) if known else 0.0
 
     while (spent := progress()) < 1 and repeats < PATIENCE:
         positions = np.asarray(search.ask(spent), float)

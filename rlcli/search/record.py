@@ -24,7 +24,7 @@ from rlcli.search.space import Space
 _STATES = {"complete": TrialState.COMPLETE, "stopped": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
-def write_trials(folder: Path, space: Space, trials: Sequence[Trial]) -> None:
+def write_trials(folder: Path, trials: Sequence[Trial]) -> None:
     rows = [
         {
             "trial": trial.number,
@@ -38,6 +38,9 @@ def write_trials(folder: Path, space: Space, trials: Sequence[Trial]) -> None:
     columns = list({column: None for row in rows for column in row})
     cells = ([row.get(column) for column in columns] for row in rows)
     writer.write_table(folder / writer.TRIALS, columns, cells)
+
+
+def write_journal(folder: Path, space: Space, trials: Sequence[Trial]) -> None:
     writer.write_json_lines(folder / writer.JOURNAL, _journal(space, trials))
 
 

@@ -2,10 +2,9 @@
 
 import itertools
 import math
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,11 @@ from rlcli.config.sweep_settings import MOST_TRIALS, SweepSettings
 from rlcli.config.variant import Variant
 from rlcli.errors import describe
 from rlcli.kernels import Stream, stream_key
-from rlcli.runner.blocks import train_entries
+from rlcli.runner.blocks import Batch
 from rlcli.runner.entries import Entry, Outcome, Wanted
 from rlcli.runner.experiment import Experiment, Pool
-from rlcli.runner.memory import check_memory
+from rlcli.runner.room import check_memory
+from rlcli.runner.store import Store
 from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import yardstick_for
 from rlcli.search.judge import Judge
@@ -35,7 +35,8 @@ class Tested:
     """A configuration on the held-out seeds."""
 
     experiment: Experiment
-    outcomes: list[Outcome]
+    outcomes: Callable[..., Iterator[Outcome]]
+    """Reads them from the store, with their `weights` or without."""
     cost: float | None
     failure: str | None
 
@@ -62,7 +63,7 @@ class Study:
         self.tuning_seeds, self.race_seeds, self.test_seeds = (
             range(*pair) for pair in itertools.pairwise(ends)
         )
-        self._extremes = [self._held_out(point) for point in self.space.extremes()]
+        self._extremes = [self.held_out(point) for point in self.space.extremes()]
 
     def check(self) -> None:
         """Refuse what could not run or be judged. This may take a moment, to solve the game."""
@@ -89,11 +90,11 @@ class Study:
         config["sweep"]["space"] = {key: each.written() for key, each in self.space.ranges.items()}
         return config
 
-    def judge(self, pool: Pool) -> Judge:
-        return Judge(self.variant, self.objective, self.baseline, pool)
+    def judge(self, pool: Pool, store: Store | None = None) -> Judge:
+        return Judge(self.variant, self.objective, self.baseline, pool, store or Store())
 
     def search(self, search: Search, judge: Judge, watcher: Watcher) -> Iterator[Trial]:
-        settings, began = self.settings, time.monotonic()
+        settings, stopwatch, shown = self.settings, judge.store.stopwatch(), 0.0
         stopping = Stopping() if settings.stop_early else None
         if settings.seconds:
             watcher.begin("searching", math.ceil(settings.seconds), "seconds")
@@ -101,14 +102,18 @@ class Study:
             watcher.begin("searching", int(min(settings.trials, self.space.size)), "trials")
 
         def run(trials: Sequence[Trial]) -> None:
-            nonlocal began
             units = 0 if settings.seconds else len(trials)
             judge.tune(trials, self.tuning_seeds, stopping, lambda s: watcher.advance(s * units))
-            if settings.seconds:
-                watcher.advance(time.monotonic() - began)
-                began = time.monotonic()
 
-        return minimise(search, self.space, run, settings.trials, settings.seconds)
+        def time_spent() -> float:
+            nonlocal shown
+            if not settings.seconds:
+                return 0.0
+            watcher.advance((now := stopwatch()) - shown)
+            shown = now
+            return now / settings.seconds
+
+        return minimise(search, self.space, run, settings.trials, time_spent)
 
     def race(self, judge: Judge, trials: Sequence[Trial], watcher: Watcher) -> Trial | None:
         def extend(runners: Sequence[tuple[Trial, range]]) -> list[float]:
@@ -121,27 +126,32 @@ class Study:
 
     def test(self, judge: Judge, winner: Trial, watcher: Watcher) -> tuple[Tested, Tested]:
         """The winner and the untuned configuration, each exactly as `rlcli train` would run it."""
-        both, count = (self._held_out(winner.point), self._held_out({})), len(self.test_seeds)
+        both, count = (self.held_out(winner.point), self.held_out({})), len(self.test_seeds)
         watcher.begin("testing", count * sum(each.run.limit for each in both), "steps")
+        is_read = Wanted.WEIGHTS in self.objective.needs
         entries = [
-            Entry(experiment, seed, population=number)
-            for number, experiment in enumerate(both)
+            Entry(each, seed, (), number, is_read or (number == 0 and seed in each.kept_seeds))
+            for number, each in enumerate(both)
             for seed in self.test_seeds
         ]
-        outcomes = train_entries(judge.pool, entries, Wanted.RUN | Wanted.ERRORS, watcher.advance)
-        return _tested(judge, both[0], outcomes[:count]), _tested(judge, both[1], outcomes[count:])
+        batch = Batch(entries, judge.store)
+        batch.train(judge.pool, Wanted.RUN | Wanted.ERRORS, watcher.advance)
+        first, second = (partial(batch.outcomes, range(at, at + count)) for at in (0, count))
+        return _tested(judge, both[0], first), _tested(judge, both[1], second)
 
     def start_search(self) -> Search:
         generator = np.random.default_rng(stream_key(self.untuned.run.seed, Stream.SEARCH))
         return self.optimizer.start(self.space.cube(self.settings.trials), generator)
 
-    def _held_out(self, point: Point) -> Experiment:
+    def held_out(self, point: Point) -> Experiment:
         seeds = {"seed": self.test_seeds.start, "seeds": len(self.test_seeds)}
         return self.variant.experiment(point | seeds)
 
 
-def _tested(judge: Judge, experiment: Experiment, outcomes: list[Outcome]) -> Tested:
+def _tested(
+    judge: Judge, experiment: Experiment, outcomes: Callable[..., Iterator[Outcome]]
+) -> Tested:
     try:
-        return Tested(experiment, outcomes, judge.cost(experiment, outcomes, []), None)
+        return Tested(experiment, outcomes, judge.cost(experiment, outcomes(), []), None)
     except Exception as error:
         return Tested(experiment, outcomes, None, describe(error))

@@ -1,0 +1,110 @@
+"""The commands that train."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import rlcli
+from rlcli.cli.options import (
+    Config,
+    ConfigDir,
+    Debug,
+    Folder,
+    Json,
+    Multirun,
+    Out,
+    Overrides,
+    TensorBoard,
+    Trust,
+)
+from rlcli.cli.running import Results, fail_without, handled, print_results, watched, with_events
+from rlcli.errors import RunError
+
+
+def train(
+    overrides: Overrides = None,
+    out: Out = None,
+    as_json: Json = False,
+    config: Config = None,
+    config_dir: ConfigDir = None,
+    trust: Trust = False,
+    tensorboard: TensorBoard = False,
+    multirun: Multirun = False,
+    debug: Debug = False,
+) -> None:
+    """Train one run, many seeds (seeds=20) or a grid (agent.alpha=0.1,0.5)."""
+    with handled(debug):
+        job = with_events(rlcli.train) if tensorboard else rlcli.train
+        results = watched(
+            job, overrides, out=out, config=config, config_dir=config_dir, trust=trust
+        )
+        _end_runs(results, as_json, trust, config_dir)
+
+
+def sweep(
+    overrides: Overrides = None,
+    out: Out = None,
+    as_json: Json = False,
+    config: Config = None,
+    config_dir: ConfigDir = None,
+    trust: Trust = False,
+    tensorboard: TensorBoard = False,
+    multirun: Multirun = False,
+    debug: Debug = False,
+) -> None:
+    """Search for the best settings, and test the winner on held-out seeds.
+
+    By default it searches alpha, gamma, epsilon or temperature, and limit; a plain value pins one
+    of them. Ranges replace that space: agent.alpha='tag(log,interval(0.01,1))', choice(a,b),
+    range(1,9), int(interval(1,9)). optimizer=qmc is quantum Monte Carlo annealing, not quasi-Monte
+    Carlo sampling.
+    """
+    with handled(debug):
+        job = with_events(rlcli.sweep) if tensorboard else rlcli.sweep
+        results = watched(
+            job, overrides, out=out, config=config, config_dir=config_dir, trust=trust
+        )
+        _end_sweeps(results, as_json)
+
+
+def resume(
+    folder: Folder,
+    overrides: Overrides = None,
+    as_json: Json = False,
+    trust: Trust = False,
+    config_dir: ConfigDir = None,
+    tensorboard: TensorBoard = False,
+    debug: Debug = False,
+) -> None:
+    """Go on with a run, grid or sweep that was stopped, to the result that it would have had.
+
+    limit=N extends a run or grid to N steps. Its schedules keep their lengths.
+    """
+    with handled(debug):
+        job: Callable[..., Results] = partial(rlcli.resume, folder)
+        job = with_events(job) if tensorboard else job
+        results = watched(job, overrides, trust=trust, config_dir=config_dir)
+        if "trials" in results[0]:
+            _end_sweeps(results, as_json)
+        else:
+            _end_runs(results, as_json, trust, config_dir)
+
+
+def _end_runs(results: Results, as_json: bool, trust: bool, config_dir: Path | None) -> None:
+    from rlcli.cli.results import show_route_of, show_runs
+
+    def show(found: Results) -> None:
+        show_runs(found)
+        show_route_of(found, trust, config_dir)
+
+    print_results(results, as_json, show)
+    fail_without(results, "return_mean", "Every seed of a configuration failed.")
+
+
+def _end_sweeps(results: Results, as_json: bool) -> None:
+    from rlcli.cli.sweep_results import show_sweeps
+
+    print_results(results, as_json, show_sweeps)
+    fail_without(results, "best", "Every trial of a sweep failed.")
+    for cause in filter(None, (result["test_failure"] for result in results)):
+        raise RunError(f"The winner failed its held-out test: {cause}")

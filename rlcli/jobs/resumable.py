@@ -1,0 +1,61 @@
+"""What training and sweeping do so that they can be resumed."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rlcli.config.request import Request
+from rlcli.errors import Interrupted, StorageError
+from rlcli.runner import halt
+from rlcli.runner.experiment import Experiment
+from rlcli.runs.plan import Part, Plan, config_checksum
+from rlcli.runs.writer import root_of
+
+
+def new_plan(
+    kind: str,
+    request: Request,
+    folders: Sequence[Path],
+    labels: Sequence[dict[str, Any]],
+    experiments: Sequence[Experiment],
+) -> Plan:
+    """For folders whose configs have been written."""
+    parts = [
+        Part(
+            "" if folder == root_of(folders) else folder.name,
+            label,
+            experiment.run.limit,
+            _device_to_resume(experiment),
+            config_checksum(folder),
+        )
+        for folder, label, experiment in zip(folders, labels, experiments, strict=True)
+    ]
+    origin = request.origin
+    needs_config_dir = origin["own_code"] or (kind == "sweep" and request.has_own_search)
+    return Plan(kind, origin, needs_config_dir, needs_config_dir or request.names_code, parts)
+
+
+def _device_to_resume(experiment: Experiment) -> str:
+    """A network stays on the CPU, where it repeats exactly. One from a GPU goes where it can."""
+    is_bound = experiment.agent.uses_device or experiment.run.device == "cpu"
+    return "cpu" if is_bound and experiment.device == "cpu" else "auto"
+
+
+@contextmanager
+def resumable(root: Path, plan: Plan) -> Iterator[None]:
+    """Around work that saves itself: if it ends early, say how to go on."""
+    shown = root.relative_to(Path.cwd()) if Path.cwd() in root.parents else root
+    name = os.curdir + os.sep + str(shown) if str(shown).startswith("-") else str(shown)
+    command = shlex.join(["rlcli", "resume", name, *["--trust"] * plan.needs_trust])
+    with halt.on_signals():
+        try:
+            yield
+        except KeyboardInterrupt as error:
+            raise Interrupted(f"To go on: {command}") from error
+        except StorageError as error:
+            raise StorageError(
+                f"{error} What was saved before is intact. When that is mended: {command}"
+            ) from error

@@ -1,0 +1,178 @@
+"""`rlcli resume`: goes on with a run, a grid or a sweep, or extends one that has finished."""
+
+from pathlib import Path
+from typing import Any
+
+from rlcli.config.overrides import read_value, split_overrides
+from rlcli.config.request import Overrides, Request, as_list, user_path
+from rlcli.config.saved import saved_request
+from rlcli.errors import InputError
+from rlcli.jobs.train import finish_training
+from rlcli.runner.blocks import open_pool
+from rlcli.runner.experiment import Experiment, Run
+from rlcli.runner.room import check_memory
+from rlcli.runner.watcher import Watcher
+from rlcli.runs.plan import Part, Plan, config_checksum, locked, read_plan
+from rlcli.runs.reader import SavedRun, read_summary
+from rlcli.runs.writer import CONFIG, PLAN, SUMMARY
+from rlcli.schema import keys_of
+
+_CHANGEABLE = ("limit", "workers", "device", "launcher", "checkpoint.seconds")
+
+
+def resume(
+    dir: str | Path,
+    overrides: Overrides = (),
+    *,
+    trust: bool = False,
+    config_dir: str | Path | None = None,
+    watcher: Watcher | None = None,
+) -> list[dict[str, Any]]:
+    """Finish the work in a folder, and return what its command would have: see `train` and `sweep`.
+
+    `limit=N` then trains each seed of a run or grid on to so many steps.
+    """
+    root, watcher = user_path(dir).absolute(), watcher or Watcher()
+    limit, others = _read_overrides(overrides)
+    plan = read_plan(root)
+    if limit and plan.kind == "sweep":
+        raise InputError(f"A sweep cannot be extended. Train its winner: {root / 'best.yaml'}.")
+    if _is_finished(root, plan) and _has_limit(plan, limit):
+        watcher.say("This has already finished.")
+        return stored_results(root, plan)
+
+    with locked(root):
+        plan = read_plan(root)  # whoever held the lock may have changed it
+        requests = [_request(root, plan, part, others, trust, config_dir) for part in plan.parts]
+        if plan.kind == "sweep":
+            return _resume_sweeps(root, plan, requests, watcher)
+        experiments = [request.variants[0].experiment({}) for request in requests]
+        _check_runs(root, plan, experiments)
+        if not _has_limit(plan, limit):
+            _check_extension(plan, experiments, limit)
+        if (plan.extensions or not _has_limit(plan, limit)) and not _is_local(experiments[0]):
+            raise InputError("Only launcher=local can extend a run.")
+        _warn_of_restarts(experiments, watcher)
+        with open_pool(experiments) as pool:
+            if not _is_finished(root, plan):
+                finish_training(root, plan, experiments, pool, watcher)
+            if not _has_limit(plan, limit):
+                plan.extensions.append(limit)
+                plan.write(root)
+                finish_training(root, plan, experiments, pool, watcher)
+        return stored_results(root, plan)
+
+
+def stored_results(root: Path, plan: Plan) -> list[dict[str, Any]]:
+    aside = {"format_version", "kind", "versions", "extensions", *plan.origin}
+    return [
+        {"dir": str(folder)} | {k: v for k, v in read_summary(folder).items() if k not in aside}
+        for folder in (root / part.folder for part in plan.parts)
+    ]
+
+
+def _read_overrides(overrides: Overrides) -> tuple[int, list[str]]:
+    """The limit, or 0, and the other overrides."""
+    typed = split_overrides(as_list(overrides))
+    for key in typed:
+        if key not in _CHANGEABLE and not key.startswith("launcher."):
+            raise InputError(
+                f"rlcli resume cannot change {key}, only {', '.join(_CHANGEABLE)}. "
+                f"For a new run with other settings, use --config DIR/{CONFIG}."
+            )
+    limit, known = typed.pop("limit", None), keys_of(Run)["limit"]
+    steps = 0 if limit is None else known.check("limit", read_value("limit", known, limit))
+    return steps, [f"{key}={text}" for key, text in typed.items()]
+
+
+def _is_finished(root: Path, plan: Plan) -> bool:
+    is_there = (root / SUMMARY).is_file()
+    return is_there and read_summary(root).get("extensions", []) == plan.extensions
+
+
+def _has_limit(plan: Plan, limit: int) -> bool:
+    return not limit or set(_limits(plan)) == {limit}
+
+
+def _limits(plan: Plan) -> list[int]:
+    return plan.extensions[-1:] or [part.limit for part in plan.parts]
+
+
+def _is_local(experiment: Experiment) -> bool:
+    return bool(experiment.config["launcher"]["name"] == "local")
+
+
+def _request(
+    root: Path,
+    plan: Plan,
+    part: Part,
+    overrides: list[str],
+    trust: bool,
+    config_dir: str | Path | None,
+) -> Request:
+    folder = root / part.folder
+    if config_checksum(folder) != part.checksum:
+        raise InputError(
+            f"{folder / CONFIG} has been changed since training began. Put it back as it was, or "
+            "start a new run from it with --config."
+        )
+    saved = SavedRun(folder, plan.origin | {"own_code": plan.needs_config_dir}, folder / CONFIG)
+    overrides = [f"device={part.device}", *overrides]
+    # A sweep's trials need the formulas. A run's values must not follow a change of device.
+    request = saved_request(saved, overrides, trust, config_dir, formulas=plan.kind == "sweep")
+    if len(request.variants) > 1 or request.variants[0].ranges:
+        raise InputError("rlcli resume makes no grid, so each key takes one value.")
+    return request
+
+
+def _check_runs(root: Path, plan: Plan, experiments: list[Experiment]) -> None:
+    for part, experiment in zip(plan.parts, experiments, strict=True):
+        if experiment.run.limit not in (part.limit, *plan.extensions):
+            raise InputError(
+                f"The limit in {root / part.folder / CONFIG} has been changed. Put it back to "
+                f"{part.limit}, and give limit=N to rlcli resume."
+            )
+    members = sum(experiment.run.seeds for experiment in experiments)
+    if sorted(position for block in plan.blocks for position in block) != list(range(members)):
+        raise InputError(f"{root / PLAN} is damaged: its blocks are not those of its configs.")
+    pairs = zip(experiments, plan.parts, strict=True)
+    check_memory([experiment.with_limit(part.limit) for experiment, part in pairs])
+
+
+def _check_extension(plan: Plan, experiments: list[Experiment], limit: int) -> None:
+    if limit <= (reached := max(_limits(plan))):
+        raise InputError(f"limit must be above {reached:,} to extend this, not {limit:,}.")
+    if any(experiment.run.episodes for experiment in experiments):
+        raise InputError("This run's budget is in episodes, so limit=N cannot extend it.")
+    if not plan.keeps_state:
+        raise InputError(
+            "This run does not keep its learners' state, so it cannot be extended. That takes "
+            "launcher=local, and a checkpoint.megabytes that the state fits in."
+        )
+    pairs = zip(plan.parts, experiments, strict=True)
+    limits = [part.limit for part, experiment in pairs for _ in experiment.seeds]
+    if any(len({limits[position] for position in block}) > 1 for block in plan.blocks):
+        raise InputError(
+            "This grid cannot be extended: networks with different limits trained on one clock."
+        )
+
+
+def _resume_sweeps(
+    root: Path, plan: Plan, requests: list[Request], watcher: Watcher
+) -> list[dict[str, Any]]:
+    from rlcli.jobs.sweep import finish_sweeps  # Optuna is slow to import
+    from rlcli.search.study import Study
+
+    studies = [Study(request.variants[0]) for request in requests]
+    _warn_of_restarts([study.untuned for study in studies], watcher)
+    with open_pool([study.untuned for study in studies]) as pool:
+        finish_sweeps(root, plan, studies, pool, watcher)
+    return stored_results(root, plan)
+
+
+def _warn_of_restarts(experiments: list[Experiment], watcher: Watcher) -> None:
+    if not all(experiment.game.is_compiled for experiment in experiments):
+        watcher.say(
+            "This environment's state cannot be saved, so episodes that were under way start "
+            "again, and the results will differ from an unbroken run's."
+        )

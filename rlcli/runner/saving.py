@@ -1,0 +1,75 @@
+"""A configuration and its outcomes as the files of a run folder."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rlcli.agents.frozen import Frozen
+from rlcli.runner.entries import Metrics, Outcome
+from rlcli.runner.evaluation import statistic_names
+from rlcli.runner.experiment import Experiment
+from rlcli.runs import writer
+from rlcli.runs.tensors import writing_weights
+
+
+def save_config(path: Path, experiment: Experiment, config: dict[str, Any]) -> None:
+    """With a copy of each frozen policy, so that the folder needs no other."""
+    places = {}
+    for number, (source, frozen) in enumerate(experiment.frozen.items()):
+        places[source] = f"{writer.FROZEN}/{number}"
+        if not (path.parent / places[source] / writer.SUMMARY).exists():
+            _save_frozen(path.parent / places[source], frozen)
+    moved = {
+        section: {key: places.get(str(value), value) for key, value in config[section].items()}
+        for section in ("env", "eval")
+    }
+    writer.write_config(path, config | moved)
+
+
+def _save_frozen(folder: Path, frozen: Frozen) -> None:
+    """The least that opens as a run."""
+    writer.write_config(folder / writer.CONFIG, frozen.config)
+    shapes, seeds = frozen.agent.weight_shapes(frozen.game), range(frozen.seed, frozen.seed + 1)
+    with writing_weights(folder / writer.CHECKPOINT, shapes, seeds) as add:
+        add(frozen.seed, frozen.weights)
+    writer.write_summary(folder, "train", frozen.summary)
+
+
+def save_metrics(folder: Path, experiment: Experiment, outcomes: Iterable[Outcome]) -> None:
+    game = experiment.test_game
+    players = [f"eval_return_{name}" for name in game.player_names] if game.players > 1 else []
+    columns = [*Metrics._fields[:-1], *statistic_names(game), *players]
+    rows = (
+        [*row[:-1], *row.details, *[None] * len(columns)][: len(columns)]
+        for outcome in outcomes
+        for row in outcome.metrics
+    )
+    writer.write_table(folder / writer.METRICS, columns, rows)
+
+
+def save_training(
+    folder: Path, experiment: Experiment, outcomes: Iterable[Outcome]
+) -> list[Outcome]:
+    """Write the curves and policies in one pass, and give the outcomes without them."""
+    shapes, seeds = experiment.agent.weight_shapes(experiment.game), experiment.kept_seeds
+    figures, has_best = [], False
+    with (
+        writing_weights(folder / writer.CHECKPOINT, shapes, seeds) as add_last,
+        writing_weights(folder / writer.BEST_WEIGHTS, shapes, seeds) as add_best,
+    ):
+
+        def passing() -> Iterator[Outcome]:
+            nonlocal has_best
+            for outcome in outcomes:
+                if outcome.seed in seeds:
+                    add_last(outcome.seed, outcome.weights or {})
+                    add_best(outcome.seed, outcome.best_weights or {})
+                    has_best |= bool(outcome.best_weights)
+                figures.append(replace(outcome, metrics=[], weights=None, best_weights=None))
+                yield outcome
+
+        save_metrics(folder, experiment, passing())
+    if not has_best:
+        (folder / writer.BEST_WEIGHTS).unlink()
+    return figures

@@ -1,0 +1,94 @@
+"""A block at one moment, and the files that hold such moments."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rlcli.kernels import Array
+from rlcli.runner.entries import Metrics, Outcome
+from rlcli.runner.evaluation import Score
+from rlcli.runs.tensors import Sealed, write_sealed
+
+_WEIGHTS = ("weights", "best_weights")
+_OUTCOME_BYTES, _ROW_BYTES = 1500, 500
+
+
+@dataclass
+class Snapshot:
+    block: int = 0
+    """Its number among the blocks of its run, grid or sweep."""
+    signature: int = 0
+    """Of its entries."""
+    extension: int = 0
+    """How often the run had been extended."""
+    outcomes: list[Outcome] = field(default_factory=list)
+    state: dict[str, Array] = field(default_factory=dict)
+    """The learner's; empty if it will not train on."""
+    serial: int = 0
+    """How often the block has been saved."""
+    replay: list[int] = field(default_factory=list)
+    """The serials of the files that make up its replay."""
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes of memory."""
+        total = sum(part.nbytes for part in self.state.values())
+        for outcome in self.outcomes:
+            total += _OUTCOME_BYTES + _ROW_BYTES * len(outcome.metrics)
+            for weights in filter(None, (outcome.weights, outcome.best_weights)):
+                total += sum(part.nbytes for part in weights.values())
+        return total
+
+
+def write_snapshots(path: Path, snapshots: Iterable[Snapshot], clock: Iterable[float] = ()) -> None:
+    tensors: dict[int, tuple[str, Array]] = {}
+
+    def named(parts: dict[str, Array] | None) -> dict[str, str] | None:
+        # A table is both its learner's state and its weights, and is written once.
+        if parts is None:
+            return None
+        return {
+            name: tensors.setdefault(id(part), (str(len(tensors)), part))[0]
+            for name, part in parts.items()
+        }
+
+    def packed(outcome: Outcome) -> dict[str, Any]:
+        return vars(outcome) | {name: named(getattr(outcome, name)) for name in _WEIGHTS}
+
+    blocks = [
+        vars(each) | {"outcomes": list(map(packed, each.outcomes)), "state": named(each.state)}
+        for each in snapshots
+    ]
+    write_sealed(path, {"blocks": blocks, "clock": list(clock)}, dict(tensors.values()))
+
+
+class SnapshotFile(Sealed):
+    def __init__(self, path: Path, way_out: str) -> None:
+        super().__init__(path, way_out)
+        with self.reading():
+            self.blocks = {int(each["block"]): each for each in self.document["blocks"]}
+            self.clock = list(map(float, self.document["clock"]))
+
+    def snapshot(self, block: int, *, weights: bool = False, state: bool = False) -> Snapshot:
+        with self.reading():
+            saved = self.blocks[block]
+            outcomes = [self._outcome(each, weights) for each in saved["outcomes"]]
+            tensors = self._tensors(saved["state"]) if state else {}
+            replay = list(map(int, saved["replay"]))
+            numbers = {name: int(saved[name]) for name in ("signature", "extension", "serial")}
+            return Snapshot(block, outcomes=outcomes, state=tensors, replay=replay, **numbers)
+
+    def _outcome(self, saved: dict[str, Any], weights: bool) -> Outcome:
+        outcome = Outcome(**saved)
+        for name in _WEIGHTS:
+            setattr(outcome, name, self._tensors(saved[name]) if weights and saved[name] else None)
+        if saved["score"]:
+            mean, noise, stats, by_player = saved["score"]
+            outcome.score = Score(mean, noise, stats, tuple(by_player))
+        outcome.metrics = [Metrics._make((*row[:-1], tuple(row[-1]))) for row in saved["metrics"]]
+        outcome.periods = [(begin, end) for begin, end in saved["periods"]]
+        return outcome
+
+    def _tensors(self, names: dict[str, str]) -> dict[str, Array]:
+        return {name: self.tensor(stored) for name, stored in names.items()}

@@ -1,0 +1,106 @@
+"""`resume/plan.json`: what a command set out to do, beyond its configs. And the folder's lock."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from rlcli.errors import InputError
+from rlcli.runs.reader import read_document
+from rlcli.runs.writer import CONFIG, FORMAT_VERSION, PLAN, RESUME, write_text
+
+_LIMIT = re.compile(r"^limit: \d+$", re.MULTILINE)
+
+
+@dataclass
+class Part:
+    """One run or one search."""
+
+    folder: str
+    """Its name in a grid; otherwise empty."""
+    label: dict[str, Any]
+    limit: int
+    """Before any extension."""
+    device: str
+    """The value of `device` that resumes it."""
+    checksum: int
+    """Of its config, but for the limit."""
+
+
+@dataclass
+class Plan:
+    kind: str
+    origin: dict[str, Any]
+    """What its summaries record of how it was asked for."""
+    needs_config_dir: bool
+    needs_trust: bool
+    parts: list[Part]
+    blocks: list[list[int]] = field(default_factory=list)
+    """For a run or grid: which members train together, as positions among all its seeds."""
+    keeps_state: bool = False
+    extensions: list[int] = field(default_factory=list)
+    """Each limit that it has been extended to."""
+
+    def write(self, root: Path) -> None:
+        write_text(root / PLAN, json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}))
+
+
+def read_plan(root: Path) -> Plan:
+    if not root.is_dir():
+        raise InputError(f"There is no folder {root}.")
+    if not (root / PLAN).is_file():
+        if (root.parent / PLAN).is_file():
+            raise InputError(f"{root} is part of a grid. Resume all of it: {root.parent}.")
+        raise InputError(f"{root} is not a run or sweep that began training: it has no {PLAN}.")
+    saved = read_document(root / PLAN)
+    try:
+        del saved["format_version"]
+        saved["parts"] = [Part(**part) for part in saved["parts"]]
+        plan = Plan(**saved)
+        folders = [root / part.folder for part in plan.parts]
+    except (LookupError, TypeError) as error:
+        raise InputError(f"{root / PLAN} is damaged: {error!r}") from None
+    # Resuming writes and removes files, and the folder may be a stranger's.
+    for path in (*folders, *(each for each in root.rglob("*") if each.is_symlink())):
+        if not path.resolve().is_relative_to(root.resolve()):
+            raise InputError(f"{path} leads out of {root}, so the folder cannot be resumed.")
+    return plan
+
+
+def config_checksum(folder: Path) -> int:
+    try:
+        text = (folder / CONFIG).read_text(encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"Cannot read {folder / CONFIG}: {error.strerror}.") from None
+    return zlib.crc32(_LIMIT.sub("", text).encode())
+
+
+def write_limit(folder: Path, limit: int) -> None:
+    text = (folder / CONFIG).read_text(encoding="utf-8")
+    write_text(folder / CONFIG, _LIMIT.sub(f"limit: {limit}", text))
+
+
+@contextmanager
+def locked(root: Path) -> Iterator[None]:
+    """The system lets go of this lock when its process ends, however that happens."""
+    lock = FileLock(root / RESUME / "lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another rlcli is working in {root}. Wait for it to end, or stop it."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {root}: {error.strerror}. Copy it to where you can, and resume that."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
