@@ -20,6 +20,7 @@ from rlcli.agents.lineup import (
 from rlcli.envs.game import PLAYING, Copies, Dynamics, Game, Rules
 from rlcli.kernels import Array, Stream, kernel, stream_key
 from rlcli.policies.epsilon_greedy import choose_epsilon_greedy
+from rlcli.runner import halt
 
 OBSERVATION_BYTES = 2**25
 """A network's episodes are played in groups whose observations fit in this."""
@@ -85,7 +86,7 @@ def play(game: Game, minds: Minds, key: np.uint64, episodes: int, epsilon: float
             game, minds, copies, key, range(first, min(first + together, episodes)), epsilon
         )
         while match.advance(game.steps_per_call):
-            pass
+            halt.check()
         groups.append((copies.states[: len(match.steps)].copy(), match.returns, match.steps))
     return Played(*map(np.concatenate, zip(*groups, strict=True)))
 
