@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from breaks import files_in
 from scipy import stats
 
 import rlcli
@@ -138,10 +139,10 @@ def test_a_damaged_run_is_refused(cli, name, content, message):
 
 def test_out_never_overwrites(cli):
     rlcli.train("limit=100", out="run")
-    before = {path: path.read_bytes() for path in Path("run").iterdir()}
+    before = files_in("run")
     for out in ("run", "run/config.yaml"):
         assert cli("train", "--out", out).status == 2
-    assert before == {path: path.read_bytes() for path in Path("run").iterdir()}
+    assert before == files_in("run")
 
 
 def test_launches_in_the_same_second_get_their_own_folders():
@@ -173,23 +174,28 @@ def test_light_commands_skip_heavy_imports(command, heavy):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses process groups")
-@pytest.mark.parametrize("agent", ["tabular", "dqn"])
-def test_ctrl_c_ends_the_command_and_its_workers(agent):
-    arguments = ["train", f"agent={agent}", "device=cpu", "limit=1e12", "seeds=8", "--out", "run"]
+@pytest.mark.parametrize("ending", ["ctrl-c", "the parent is killed"])
+def test_workers_end_with_the_command(ending):
+    arguments = ["env=gym", "env.use_table=false", "limit=1e12", "seeds=2", "--out", "run"]
     process = psutil.Popen(
-        [sys.executable, "-m", "rlcli", *arguments], stderr=subprocess.PIPE, start_new_session=True
+        [sys.executable, "-m", "rlcli", "train", "checkpoint.seconds=0.3", *arguments],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
     )
     try:
-        while not Path("run/config.yaml").exists() and process.poll() is None:
+        while not (saved := set(Path().glob("run/resume/*/state*"))) and process.poll() is None:
             time.sleep(0.05)
-        time.sleep(4)
         workers = process.children(recursive=True)
-        os.killpg(process.pid, signal.SIGINT)
+        if ending == "ctrl-c":
+            os.killpg(process.pid, signal.SIGINT)
+        else:
+            process.kill()
         _, errors = process.communicate(timeout=60)
     finally:
         if process.poll() is None:
             process.kill()
-    assert process.returncode == 130
-    assert b"Traceback" not in errors
+    if ending == "ctrl-c":
+        assert (process.returncode, errors) == (130, b"Interrupted. To go on: rlcli resume run\n")
+        assert set(Path().glob("run/resume/*/state*")) - saved
     _, alive = psutil.wait_procs(workers, timeout=2)
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)

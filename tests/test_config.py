@@ -148,6 +148,37 @@ def test_any_override_gives_a_config_or_a_message(key, text):
     assert all(made.run.limit >= 1 and made.agent.alpha > 0 for _, made in grid)
 
 
+@given(
+    st.integers(1, 10**12),
+    st.sampled_from(["{}", "{:_}", "{:.12e}", "{:.1f}", "+{}", "0{}", "{:,}"]),
+    st.floats(1e-9, 1),
+    st.sampled_from(["{!r}", "{:.17E}", "{:.40f}"]),
+    st.booleans(),
+)
+def test_a_number_is_read_as_written_or_refused(limit, whole, alpha, real, in_file):
+    values = {"limit": whole.format(limit), "agent.alpha": real.format(alpha)}
+    try:
+        if in_file:
+            made = configured("".join(f"{key}: {text}\n" for key, text in values.items()))
+        else:
+            made = [each for _, each in Request(values).grid()]
+    except InputError:
+        assert whole in ("0{}", "{:,}")
+        return
+    # 128,256 can only be taken at its word, as a grid.
+    meant = set(map(int, values["limit"].split(","))) if whole == "{:,}" else {limit}
+    assert {each.run.limit for each in made} == meant
+    assert {each.agent.alpha for each in made} == {alpha}
+
+
+def test_a_sweep_refuses_seeds_in_a_file_unless_rlcli_saved_it(cli):
+    Path("mine.yaml").write_text("seeds: 5")
+    assert "mine.yaml: seeds is a key of rlcli train" in cli("sweep", "--config", "mine.yaml").err
+    Path("saved.yaml").write_text(cli("config", "seeds=5", "env.layout=dyna", "limit=50").out)
+    small = ["agent.alpha=0.1,0.5", "sweep.race_seeds=0", "sweep.test_seeds=1"]
+    assert cli("sweep", "--config", "saved.yaml", *small).status == 0
+
+
 def test_a_grid_gives_each_option_the_keys_that_it_has():
     grid = Request("policy=greedy,boltzmann policy.temperature=0.5,2.0 limit=10,20").grid()
     assert [label for label, _ in grid] == [
@@ -239,6 +270,10 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
         ("agent: {alpha: '0,5'}", "decimal comma"),
         ("agent: {_target_: os.system}", "no key agent._target_"),
         ("launcher: {name: ray, address: 'host:1'}", "only on the command line"),
+        ("env: {layout: dyna, size: 21}", "mine.yaml: env.size would have no effect"),
+        ("limit: 9\nseed: 010", "line 2: YAML would not read 010"),
+        ("env: {max_steps: 1:30}", "would not read 1:30"),
+        ("limit: = 9 ** 9 ** 9", "Cannot work out limit"),
         ("defaults: 3", "can only choose options"),
         ("agent: {initial_q: {low: 0.5, high: 3, integer: true}}", "whole bounds"),
         ("limit: ${oc.env:HOME}", "not ${oc.env:HOME}"),

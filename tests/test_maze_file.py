@@ -119,3 +119,13 @@ def test_any_text_gives_a_rectangle_or_a_message(text):
         return
     assert len(set(map(len, rows))) == 1
     assert "".join(rows).count("S") == 1
+
+
+@given(mazes(), st.data(), st.sampled_from(["", "o", "0", "?", "..", "é"]))
+def test_one_slip_of_the_finger_never_gives_another_maze(rows, data, slip):
+    walled = ["#" * (len(rows[0]) + 2), *(f"#{row}#" for row in rows), "#" * (len(rows[0]) + 2)]
+    row = data.draw(st.integers(0, len(walled) - 1))
+    column = data.draw(st.integers(0, len(walled[0]) - 1))
+    walled[row] = walled[row][:column] + slip + walled[row][column + 1 :]
+    with pytest.raises(InputError, match=f"line {row + 1}"):
+        parse_maze("\n".join(walled), "")

@@ -1,6 +1,5 @@
 """`rlcli sweep`: searches for settings, and reports the winner on held-out seeds."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -84,7 +83,7 @@ def _run(study: Study, judge: Judge, folder: Path, watcher: Watcher) -> dict[str
     ranges = "; ".join(f"{key} {values}" for key, values in study.space.ranges.items())
     for line in filter(None, (f"Searching {ranges}", describe_aids(study.untuned))):
         watcher.say(line)
-    began, tested, untuned = time.monotonic(), None, None
+    tested, untuned = None, None
     trials: list[Trial] = []
     with judge.store.working(lambda: write_trials(folder, trials)):
         for trial in study.search(study.start_search(), judge, watcher):
@@ -114,7 +113,7 @@ def _run(study: Study, judge: Judge, folder: Path, watcher: Watcher) -> dict[str
         "test": _summary(study, tested),
         "default_test": _summary(study, untuned),
         "trade_off": trade_off(trials) if "limit" in study.space.ranges else None,
-        "seconds": time.monotonic() - began,
+        "seconds": judge.store.seconds,
     }
 
 

@@ -41,7 +41,10 @@ class Snapshot:
         return total
 
 
-def write_snapshots(path: Path, snapshots: Iterable[Snapshot], clock: Iterable[float] = ()) -> None:
+def write_snapshots(
+    path: Path, snapshots: Iterable[Snapshot], clock: Iterable[float] = (), seconds: float = 0.0
+) -> None:
+    """With a store's new readings of its clock, and the time that it has worked."""
     tensors: dict[int, tuple[str, Array]] = {}
 
     def named(parts: dict[str, Array] | None) -> dict[str, str] | None:
@@ -60,7 +63,9 @@ def write_snapshots(path: Path, snapshots: Iterable[Snapshot], clock: Iterable[f
         vars(each) | {"outcomes": list(map(packed, each.outcomes)), "state": named(each.state)}
         for each in snapshots
     ]
-    write_sealed(path, {"blocks": blocks, "clock": list(clock)}, dict(tensors.values()))
+    write_sealed(
+        path, {"blocks": blocks, "clock": list(clock), "seconds": seconds}, dict(tensors.values())
+    )
 
 
 class SnapshotFile(Sealed):
@@ -69,6 +74,7 @@ class SnapshotFile(Sealed):
         with self.reading():
             self.blocks = {int(each["block"]): each for each in self.document["blocks"]}
             self.clock = list(map(float, self.document["clock"]))
+            self.seconds = float(self.document["seconds"])
 
     def snapshot(self, block: int, *, weights: bool = False, state: bool = False) -> Snapshot:
         with self.reading():

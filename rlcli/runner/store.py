@@ -47,7 +47,7 @@ class Store:
         self._begun: set[int] = set()
         self._waiting_bytes = self._enrolled = self._last_file = 0
         self._clock: list[float] = []
-        self._saved_readings, self._has_trained = 0, False
+        self._saved_readings, self._has_trained, self._began = 0, False, time.perf_counter()
         # Twice as often as the blocks, so that tables follow soon after a block's checkpoint.
         self._saving, self._publishing = (Timer(seconds and seconds / 2) for _ in range(2))
         self._publish: Callable[[], None] = lambda: None
@@ -61,6 +61,7 @@ class Store:
             file, self._last_file = self._open(number), number
             file.verify()
             self._clock += file.clock
+            self._began = time.perf_counter() - file.seconds
             for snapshot in map(file.snapshot, file.blocks):
                 self._files[snapshot.block] = self._last_file
                 if snapshot.extension == self._extension:
@@ -72,6 +73,11 @@ class Store:
                 file_so_far.verify()
                 for serial in file_so_far.snapshot(block).replay:
                     open_replay(self._place(block), serial).verify()
+
+    @property
+    def seconds(self) -> float:
+        """The time spent on its work, before a resume too."""
+        return time.perf_counter() - self._began
 
     def enrol(self, entries: Sequence[Entry]) -> int:
         """The next block's number."""
@@ -163,7 +169,7 @@ class Store:
             return
         with halt.deferred():
             path = numbered(self._folder, _DONE, self._last_file + 1)
-            write_snapshots(path, self._waiting.values(), readings)
+            write_snapshots(path, self._waiting.values(), readings, self.seconds)
             self._last_file, self._saved_readings = self._last_file + 1, len(self._clock)
             self._files |= dict.fromkeys(self._waiting, self._last_file)
             for block in self._waiting.keys() & numbers_in(self._folder, _BLOCK, ""):
