@@ -14,6 +14,10 @@ from rlcli.kernels import Array
 GATES = 4
 """An LSTM's, in this order: forget, input, output, and the candidate value."""
 MEMORY_KERNEL = 3
+MOST_MULTIPLIED = 48
+"""With up to this many one-hot inputs for each part, multiplying them all beats adding up rows."""
+SPREAD = 4.0
+"""Play seldom comes near a space's bounds, so scaling them to ±1 would leave the inputs faint."""
 
 
 class Convolution(NamedTuple):
@@ -43,15 +47,19 @@ class Inputs:
         return np.tile(ends[0], self.frames), np.tile(ends[1], self.frames)
 
     @property
-    def is_lookup(self) -> bool:
-        """Whether the inputs are one-hot, so that a first layer only has to add up rows."""
+    def is_one_hot(self) -> bool:
         return self.one_hot or isinstance(self.space, spaces.Discrete)
+
+    @cached_property
+    def is_lookup(self) -> bool:
+        """Whether the first layer adds up a row for each one-hot input that is on."""
+        return self.is_one_hot and self.shape[0] > MOST_MULTIPLIED * self.bounds[0].size
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
         """(features,) or (height, width, channels)."""
         low, high = self.bounds
-        if self.is_lookup:
+        if self.is_one_hot:
             return (int((high - low + 1).sum()),)
         if self.centre_on is None:
             return low.shape
@@ -60,11 +68,12 @@ class Inputs:
 
     @cached_property
     def scale(self) -> Array | float:
-        """Brings bounded values within ±1. An image's bounds count only if they are a byte's."""
+        """Brings bounds to ±`SPREAD`, and pixels to 1. Other images are left as they are."""
         reach = np.abs(np.array(self.bounds, float)).max(0)
         if reach.ndim == 3:
             return 1 / 255 if reach.max() == 255 else 1.0
-        return np.asarray(1 / np.where((reach > 0) & (reach < 1e6), reach, 1), np.float32)
+        is_bounded = (reach > 0) & (reach < 1e6)
+        return np.asarray(SPREAD / np.where(is_bounded, reach, SPREAD), np.float32)
 
 
 @dataclass(frozen=True)
