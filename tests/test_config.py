@@ -266,6 +266,8 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
         ("limit: 1\nlimit: 2", "line 2"),
         ("agent.alpha: 1\nagent: {alpha: 0.5}", "set twice"),
         ("agent:\n\talpha: 1", "line 2"),
+        ("agent:\n\talpha: 1", "Indent with spaces"),
+        ("env:\xa0maze\nlimit: 5", "no-break spaces"),
         ("limit=5", "key: value"),
         ("agent: {alpha: '0,5'}", "decimal comma"),
         ("agent: {_target_: os.system}", "no key agent._target_"),

@@ -15,6 +15,11 @@ from rlcli.errors import InputError
 
 LARGEST_FILE = 20_000_000
 MOST_NODES = 200_000
+_HINTS = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "The file has no-break spaces: type ordinary ones in their place.",
+    "```": "Remove the lines of backticks.",
+}
 _OTHER_BASE = re.compile(r"[+-]?0[\d_]+$|.*:")
 
 
@@ -78,7 +83,8 @@ def _load(path: Path) -> dict[Any, Any]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}.") from None
+        hint = next((hint for mark, hint in _HINTS.items() if mark in text), "")
+        raise InputError(f"{path}{line}: {error.problem}. {hint}".strip()) from None
     except (yaml.YAMLError, OmegaConfBaseException, RecursionError) as error:
         raise InputError(f"{path} is not YAML in UTF-8: {str(error).splitlines()[0]}") from None
     return dict(tree)
