@@ -1,6 +1,7 @@
 """Reads run folders. Nothing in one is ever run as code."""
 
 import json
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -96,7 +97,8 @@ def read_summary(folder: Path) -> dict[str, Any]:
         raise InputError(f"There is no folder {folder}.")
     if not (folder / SUMMARY).is_file():
         if roots := [each for each in (folder, folder.parent) if (each / PLAN).is_file()]:
-            raise InputError(f"{folder} did not finish. To go on: rlcli resume {roots[0]}")
+            command = shlex.join(["rlcli", "resume", str(roots[0])])
+            raise InputError(f"{folder} did not finish. To go on: {command}")
         state = "did not finish" if (folder / CONFIG).is_file() else "is not a run folder"
         raise InputError(f"{folder} {state}: it has no {SUMMARY}.")
     summary = read_document(folder / SUMMARY)
