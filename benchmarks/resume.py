@@ -3,6 +3,7 @@
 python benchmarks/resume.py [kills|cost|growth] [CASE...]
 """
 
+import gc
 import json
 import os
 import random
@@ -124,6 +125,7 @@ def cost(name: str, scratch: Path) -> str:
     from rlcli.runner.keeper import Keeper
     from rlcli.runner.store import Store
 
+    gc.set_threshold(200_000)  # as the command does
     spent = 0.0
 
     def timed(owner: type, method: str) -> object:

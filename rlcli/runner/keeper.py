@@ -23,7 +23,7 @@ from rlcli.runs.tensors import Sealed, write_sealed
 
 STATE, REPLAY = "state", "replay"
 WAIT_PER_COST = 200
-"""Three timers run at most, so together they take under 2% of the time."""
+"""So a timer takes at most 0.5% of a long run. Three can be running."""
 
 
 class Timer:

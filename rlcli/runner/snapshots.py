@@ -57,6 +57,8 @@ def write_snapshots(
         }
 
     def packed(outcome: Outcome) -> dict[str, Any]:
+        if not (outcome.weights or outcome.best_weights):
+            return vars(outcome)
         return vars(outcome) | {name: named(getattr(outcome, name)) for name in _WEIGHTS}
 
     blocks = [

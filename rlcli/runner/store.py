@@ -18,7 +18,7 @@ from rlcli.runner.entries import Entry, Outcome
 from rlcli.runner.keeper import STATE, Keeper, Timer, numbered, numbers_in, open_replay, prune
 from rlcli.runner.snapshots import Snapshot, SnapshotFile, write_snapshots
 
-MOST_WAITING_BYTES = 2**24
+MOST_WAITING_BYTES = 2**22
 QUICK_SECONDS = 0.1
 """Tables that took longer to publish are not published again on the way out."""
 _DONE, _BLOCK = "done", "block"
