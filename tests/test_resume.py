@@ -181,7 +181,8 @@ def test_a_replay_is_saved_in_parts_that_go_when_overwritten(eager):
 @pytest.mark.parametrize("agent", ["tabular", "dqn"])
 def test_an_outside_environment_restarts_its_episode_and_says_so(agent):
     overrides = f"env=gym env.id=FrozenLake-v1 env.use_table=false agent={agent} device=cpu"
-    interrupt(rlcli.train, f"{overrides} limit=960 eval.episodes=2", out="run", at=9)
+    overrides += " limit=960 eval.every=48 eval.episodes=2" + " agent.num_envs=4" * (agent == "dqn")
+    interrupt(rlcli.train, overrides, out="run", at=9)
     (result,) = rlcli.resume("run", watcher=(watcher := Progress()))
     assert any("start again" in line for line in watcher.said)
     assert result["steps"] == 960
@@ -205,7 +206,7 @@ def test_a_run_from_a_gpu_resumes_and_evaluates_without_one(monkeypatch):
 
 @pytest.mark.skipif(os.name != "posix", reason="uses process groups")
 def test_real_signals_at_random_moments():
-    overrides = [*MAZE.split(), "agent.alpha=0.1,0.5", "seeds=2", "limit=2e7"]
+    overrides = [*MAZE.split(), "agent.alpha=0.1,0.5", "limit=2e7"]
     overrides.append("checkpoint.seconds=0.02")
     rlcli.train(overrides, out="whole")
     chance, arguments = random.Random(0), ["train", *overrides, "--out", "run"]

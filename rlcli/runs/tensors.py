@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgpack
 import numpy as np
@@ -78,7 +78,7 @@ class Sealed:
     def __init__(self, path: Path, way_out: str) -> None:
         self._path, self._way_out = path, way_out
         with self.reading():
-            self._file: Any = safe_open(path, "numpy")
+            self._file = cast(Any, safe_open(path, "numpy"))
             self._checksums = {_DOCUMENT: int(self._file.metadata()[_SEAL])}
             self.document, self._checksums = msgpack.unpackb(self.tensor(_DOCUMENT).data)
 
