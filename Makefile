@@ -40,6 +40,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/breadth.py
 	$(BIN)/python benchmarks/report.py
+	$(BIN)/python benchmarks/resume.py
 	$(BIN)/python benchmarks/optimizers.py
 	$(BIN)/python benchmarks/sweep_against_sb3.py
 	$(BIN)/python benchmarks/targets.py

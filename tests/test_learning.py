@@ -190,3 +190,17 @@ def test_a_small_blob_is_learned_and_plays_in_gymnasium(overrides):
             over = ended or timed_out
         fed += reward == 25
     assert fed >= 48
+
+
+@pytest.mark.parametrize(
+    ("overrides", "array"),
+    [(f"env={game}", "states") for game in ("maze", "blob", "pong", "pursuit", "gym")]
+    + [(QUICK["dqn"], array) for array in ("states", "heads", "filled", "seated")],
+)
+def test_a_saved_index_that_points_nowhere_is_refused(overrides, array):
+    made = experiment(f"{overrides} limit=50")
+    state = run_to_the_limit(learner_for(made)).state()
+    learner_for(made).restore(state, [])
+    state[array].view(np.uint8)[...] = 100
+    with pytest.raises(ValueError, match=r"cannot be in|outside itself"):
+        learner_for(made).restore(state, [])

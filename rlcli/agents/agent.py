@@ -174,6 +174,16 @@ def plain(arrays: Mapping[str, Array]) -> dict[str, Array]:
     }
 
 
+def overwrite(
+    own: Mapping[str, Array], saved: Mapping[str, Array], game: Game, states: Array
+) -> None:
+    """Put saved arrays into a learner's own, of which `states` is one."""
+    for name, part in own.items():
+        part[...] = saved[name]
+    if not game.admits(states):
+        raise ValueError("it has a state that the game cannot be in")
+
+
 @rule
 def draw_for(key: np.uint64, step: int, purpose: int, player: int = 0) -> float:
     return uniform(key + np.uint64(player) * np.uint64(0xD1B54A32D192ED03), 3 * step + purpose)

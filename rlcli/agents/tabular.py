@@ -17,6 +17,7 @@ from rlcli.agents.agent import (
     draw_for,
     finish_episode,
     member_records,
+    overwrite,
     plain,
 )
 from rlcli.agents.lineup import (
@@ -105,7 +106,7 @@ class TableLearner:
         lineup = Lineup(game, minds)
         self._copies, self._steps_per_call = game.open(1), game.steps_per_call
         self._loop = _learning_kernel(game.dynamics, member.policy.choose, game.actions)
-        self._episodes, self._keeps_episodes = records(1, EPISODE), game.is_compiled
+        self._episodes, self._game = records(1, EPISODE), game
         play = self._episodes, *game.new_turn()
         self._arguments = (
             game.horizon,
@@ -135,9 +136,8 @@ class TableLearner:
         return np.zeros(0, np.int64), np.zeros(0)
 
     def restore(self, state: Mapping[str, Array], replayed: Iterable[tuple[Array, Array]]) -> None:
-        for name, own in self.state().items():
-            own[...] = state[name]
-        if not self._keeps_episodes:
+        overwrite(self.state(), state, self._game, self._copies.states)
+        if not self._game.is_compiled:
             self._start_episode()
 
 

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib import resources
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -118,7 +119,9 @@ class Catalog:
         self._composed: dict[frozenset[tuple[str, str]], Defaults] = {}
 
     def options(self, group: str) -> list[str]:
-        return self._loader.get_group_options(group)
+        # Hydra's own listing opens every file, which would be a tenth of a short run.
+        folders = filter(None, (self.config_dir, Path(str(resources.files("rlcli.conf")))))
+        return sorted({path.stem for each in folders for path in (each / group).glob("*.yaml")})
 
     def option(self, group: str, typed: str) -> str:
         """The option that was meant, whatever its case and hyphens."""

@@ -75,7 +75,7 @@ class Variant:
         agent_kind = cast(type[Agent], self.defaults.classes["agent"])
         device = _real_device(run.device, agent_kind, launcher)
         names |= {"limit": run.limit, "episodes": run.episodes or 0, "cuda": device == "cuda"}
-        names["budget"] = run.episodes or run.limit
+        names |= {"budget": run.episodes or run.limit, "seeds": run.seeds}
         agent = self._build("agent", Agent, values, names)
         agent.check(game)
         policy = self._build("policy", Policy, values, names)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlcli.envs.game import Dynamics, Game, Model, reward_key
+from rlcli.envs.game import Dynamics, Game, Model, reward_key, within
 from rlcli.kernels import Array, Record, rule
 from rlcli.schema import Key
 
@@ -180,6 +180,9 @@ class Blob(Game):
         caught = last_states["player"] == last_states["enemy"]
         fed = (last_states["player"] == last_states["food"]) & ~caught
         return {"goal_rate": float(fed.mean()), "enemy_rate": float(caught.mean())}
+
+    def admits(self, states: Array) -> bool:
+        return all(within(states[piece][axis], 0, self.size) for piece in PIECES for axis in "xy")
 
     def picture(self, state: Record) -> list[str]:
         board = np.full((self.size, self.size), ".")

@@ -21,6 +21,11 @@ PLAYING, FINISHED, CUT_OFF = range(3)
 """A player's standing. One that is cut off is out as after a time limit: learning bootstraps."""
 
 
+def within(values: Array, low: Any, high: Any) -> bool:
+    """Whether all are at least `low` and below `high`."""
+    return bool(((values >= low) & (values < high)).all())
+
+
 def reward_key(meaning: str) -> Key:
     """Bounded, so that no sum of rewards overflows."""
     return Key(meaning, least=-1e12, most=1e12)
@@ -166,6 +171,11 @@ class Game(Settings, ABC):
         """The state as rows of characters. `#` is a wall, `A` and `B` are players, `G` is a goal,
         `X` a danger, `o` a ball, and `[` and `]` are paddles."""
         return [str(state)]
+
+    def admits(self, states: Array) -> bool:
+        """Whether the rules can go on from these states, which a file gave. Compiled code does not
+        check an index, so a state that is used as one must be checked here."""
+        return True
 
     def caption(self, state: Record) -> str:
         """What a picture leaves out, such as the score."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlcli.envs.game import Dynamics, Game, Model, reward_key
+from rlcli.envs.game import Dynamics, Game, Model, reward_key, within
 from rlcli.envs.layout import BUILT_IN, Layout, embed_layout, find_layout, generate_layout
 from rlcli.envs.maze_file import GOAL, LONGEST_SIDE, TRAP, WALL
 from rlcli.kernels import Array, Record, rule
@@ -236,6 +236,9 @@ class Maze(Game):
     @cached_property
     def _goals(self) -> Array:
         return self.plan.mask(GOAL)
+
+    def admits(self, states: Array) -> bool:
+        return within(states["cell"], 0, self.table_rows)
 
     def picture(self, state: Record) -> list[str]:
         rows = list(self.plan.rows)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlcli.envs.game import Dynamics, Game
+from rlcli.envs.game import Dynamics, Game, within
 from rlcli.envs.sides import LEARN, SCRIPTED, Side, role_key
 from rlcli.kernels import Array, Record, redraw, rule
 from rlcli.schema import Key
@@ -248,6 +248,15 @@ class Pong(Game):
             **dict(zip(self.paper_statistics, map(float, figures), strict=True)),
             "point_rate": float(won / scores.sum()) if scores.any() else 0.5,
         }
+
+    def admits(self, states: Array) -> bool:
+        x, y, dx, dy = (states[name] for name in ("x", "y", "dx", "dy"))
+        return (
+            within(np.array([dx, dy]), -1, 2)
+            and within(np.array([x, x + dx]), 0, self.width)
+            and within(y, 0, self.height)
+            and within(states["paddles"], 0, self.height - PADDLE + 1)
+        )
 
     def picture(self, state: Record) -> list[str]:
         court = np.full((self.height, self.width), " ")

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlcli.envs import pursuit_rules as moves
-from rlcli.envs.game import Dynamics, Game, reward_key
+from rlcli.envs.game import Dynamics, Game, reward_key, within
 from rlcli.envs.layout import BUILT_IN, Layout, embed_layout, find_layout, generate_layout
 from rlcli.envs.maze_file import GOAL, TRAP, WALL
 from rlcli.envs.pursuit_rules import CAUGHT, ESCAPED, RUNNING, SIGHT, PursuitRules
@@ -172,6 +172,9 @@ class Pursuit(Game):
             "goal_rate": float((fates == ESCAPED).mean()),
             "capture_rate": float((fates == CAUGHT).mean()),
         }
+
+    def admits(self, states: Array) -> bool:
+        return within(states["cells"], 0, len(self.plan.symbols))
 
     def picture(self, state: Record) -> list[str]:
         cells = np.array(list(self.plan.symbols.replace("S", ".")))

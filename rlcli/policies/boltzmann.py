@@ -10,7 +10,6 @@ from rlcli.policies.policy import Choose, Policy, exploration_schedule
 from rlcli.policies.schedules import Schedule
 from rlcli.schema import Key
 
-
 NEGLIGIBLE = -40.0
 """An action this many temperatures below the best has less chance than any draw can resolve."""
 

@@ -1,7 +1,7 @@
 """Many copies of a game for each member, stepped together by compiled code."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,9 +16,10 @@ from rlcli.agents.agent import (
     draw_for,
     finish_episode,
     member_records,
+    overwrite,
     plain,
 )
-from rlcli.agents.dqn.ledger import Ledger, frame_row, new_ledger, open_slot
+from rlcli.agents.dqn.ledger import Ledger, frame_row, is_sound, new_ledger, open_slot
 from rlcli.agents.dqn.settings import DQN
 from rlcli.agents.lineup import (
     BY_NETWORK,
@@ -64,7 +65,7 @@ class Arena:
 
     def __init__(self, settings: DQN, game: Game, members: Sequence[Member], frozen: Minds) -> None:
         count, copies = len(members), settings.num_envs
-        self.members = member_records(members)
+        self._game, self.members = game, member_records(members)
         self.lineup = Lineup(game, frozen, count * copies, training=True)
         viewers = self.lineup.viewers
         depth = settings.replay_depth(max(member.limit for member in members))
@@ -105,6 +106,11 @@ class Arena:
             | {name: getattr(self.ledger, name) for name in ("steps", "ages", "heads", "filled")}
             | memories
         )
+
+    def restore(self, saved: Mapping[str, Array]) -> None:
+        overwrite(self.state(), saved, self._game, self.copies.states)
+        if sorted(self.seated) != list(range(len(self.seated))) or not is_sound(self.ledger):
+            raise ValueError("its replay points outside itself")
 
     def play(self, seats: int) -> bool:
         """A round for the first seats, on the values in the lineup, cut short where a member meets

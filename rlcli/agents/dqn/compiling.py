@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rlcli.agents.dqn.network import repeatable
+from rlcli.agents.dqn.arithmetic import repeatable
 from rlcli.agents.dqn.update import Population
 from rlcli.errors import describe
 from rlcli.kernels import Array
@@ -33,12 +33,13 @@ def compiled(
     def whole(*tensors: Tensor) -> list[Any]:
         return [work(population.on(tensors[: len(state)]), *tensors[len(state) :])]
 
-    inputs = [*state, fixed, *map(torch.from_numpy, examples)]
-    rewritten = {torch.ops.aten.baddbmm.default: _product_then_bias}
+    inputs: list[Any] = [*state, fixed, *map(torch.from_numpy, examples)]
+    rewritten: dict[Any, Any] = {torch.ops.aten.baddbmm.default: _product_then_bias}
+    options = {"cpp_wrapper": True, "size_asserts": False}
     try:
         with repeatable():
             graph = make_fx(whole, rewritten, "fake", _allow_non_fake_inputs=True)(*inputs)
-            fused = inductor.compile(graph, inputs, {"size_asserts": False})
+            fused: Any = inductor.compile(graph, inputs, options)
     except RuntimeError as error:
         cause = describe(error).splitlines()[0]
         warnings.warn(f"Training without agent.compile, and so more slowly: {cause}", stacklevel=1)
@@ -46,6 +47,6 @@ def compiled(
     return lambda *tensors: fused(*state, fixed, *tensors)[0]
 
 
-def _product_then_bias(bias: Tensor, left: Tensor, right: Tensor, *, alpha: float = 1) -> Tensor:
+def _product_then_bias(bias: Tensor, left: Tensor, right: Tensor) -> Tensor:
     """Apart from the product, the bias is fused with the ReLU that follows."""
-    return torch.add(bias, torch.bmm(left, right), alpha=alpha)
+    return bias + torch.bmm(left, right)

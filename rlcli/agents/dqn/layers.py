@@ -56,8 +56,8 @@ class Layered(Network):
             x = functional.embedding(x + self._rows[: len(weight)], weight.flatten(0, 1))
             x = x.sum(2) if x.shape[2] > 1 else x.squeeze(2)
             return torch.add(bias, x.mT, alpha=self._first_scale)
-        x = self.one_hot(x) if self.inputs.is_one_hot else x.flatten(2)
-        return torch.baddbmm(bias, weight, x.mT, alpha=self._first_scale)
+        x = self.one_hot(x, self._first_scale) if self.inputs.is_one_hot else x.flatten(2)
+        return torch.baddbmm(bias, weight, x.mT)
 
     def _convolve(
         self, layers: Layers, images: Tensor, steps: int, state: Tensor | None

@@ -9,7 +9,7 @@ import torch
 
 from rlcli.agents.agent import Member
 from rlcli.agents.dqn.arena import Arena
-from rlcli.agents.dqn.network import repeatable
+from rlcli.agents.dqn.arithmetic import LARGE_UPDATE, large_products, repeatable
 from rlcli.agents.dqn.settings import DQN
 from rlcli.agents.dqn.trainee import Trainee
 from rlcli.agents.dqn.update import bias_correction
@@ -48,12 +48,14 @@ class NetworkLearner:
             Trainee(settings, game, members, brain, arena, self.frames) for brain in brains_of(game)
         ]
         self._narrow(len(members))
+        products = self.trainees[0].population.weights.numel() * settings.batch_size
+        self._is_large = device == "cpu" and products >= LARGE_UPDATE
         _count_update(self.members, arena.seated[:0], 0, 1.0, self._rates)
 
     def advance(self, until: int) -> None:
         deadline, limits = time.monotonic() + SECONDS_PER_CALL, self.members["limit"]
         last, next_to_finish, at_mark = int(limits.max()), 0, False
-        with repeatable():
+        with repeatable(), large_products(self._is_large):
             while self._steps < min(until, last) and not at_mark:
                 if time.monotonic() > deadline and next_to_finish:
                     return  # without collecting the losses: the clock must not order a sum
@@ -78,8 +80,7 @@ class NetworkLearner:
         return rows, self.frames[torch.from_numpy(rows)].cpu().numpy()
 
     def restore(self, state: Mapping[str, Array], replayed: Iterable[tuple[Array, Array]]) -> None:
-        for name, own in self.arena.state().items():
-            own[...] = state[name]
+        self.arena.restore(state)
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(state[name]))
         for rows, frames in replayed:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rlcli.envs.game import within
 from rlcli.kernels import Array, records, rule
 
 STEP = np.dtype(
@@ -38,6 +39,16 @@ def new_ledger(members: int, depth: int, copies: int, players: int, views: int) 
     ages = np.zeros((members, slots), np.int32)
     steps = records((members, slots, players), STEP)
     return Ledger(steps, ages, heads, np.zeros(members, np.int64), views)
+
+
+def is_sound(ledger: Ledger) -> bool:
+    """Whether every slot that it names exists."""
+    slots = ledger.ages.shape[1]
+    return (
+        within(ledger.heads, 0, slots)
+        and within(ledger.filled, 0, slots + 1)
+        and within(ledger.ages, 0, np.inf)
+    )
 
 
 @rule

@@ -2,33 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rlcli.agents.dqn.architecture import Inputs
+from rlcli.agents.dqn.arithmetic import repeatable
 from rlcli.agents.lineup import Weights
 from rlcli.kernels import Array
 
 Layers = dict[str, Tensor]
 EVALUATION_BATCH = 1024
-
-
-@contextmanager
-def repeatable() -> Iterator[None]:
-    """One thread and deterministic convolutions: the order of a sum changes its last bits."""
-    threads, cudnn = torch.get_num_threads(), torch.backends.cudnn
-    flags = cudnn.deterministic, cudnn.benchmark
-    torch.set_num_threads(1)
-    cudnn.deterministic, cudnn.benchmark = True, False
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-        cudnn.deterministic, cudnn.benchmark = flags
 
 
 class Network(ABC):
@@ -96,11 +82,11 @@ class Network(ABC):
         channel = self.inputs.centre_on
         return (observations if channel is None else _centred(observations, channel)) * self._scale
 
-    def one_hot(self, observations: Tensor) -> Tensor:
+    def one_hot(self, observations: Tensor, on: float = 1.0) -> Tensor:
         inputs = torch.zeros(
             *observations.shape[:2], *self.inputs.shape, device=observations.device
         )
-        return inputs.scatter_(2, observations + self._first_inputs, 1.0)
+        return inputs.scatter_(2, observations + self._first_inputs, on)
 
     def _values(self, outputs: Tensor) -> Tensor:
         """Dueling heads: the last output is the state's value (Wang et al. 2016)."""

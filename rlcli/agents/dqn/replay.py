@@ -149,7 +149,8 @@ def draw_plan(
             )
             if len(tree) and leaf >= 0:
                 least = min(least, priority(tree, leaf))
-        progress = max(record.steps / record.limit, record.episodes / record.episode_limit)
+        budget = record.alpha  # which keeps its length when a run is extended
+        progress = (record.episodes if budget.by_episode else record.steps) / budget.duration
         correction = window.importance + (1 - window.importance) * min(progress, 1.0)
 
         for sample, leaf in enumerate(plan.picks[seat]):

@@ -178,7 +178,7 @@ class DQN(Agent):
             raise InputError(f"{key} needs images, and the game gives {game.observation_shape}.")
         if self._convolves(game) and not (self.channels and self.kernels and self.strides):
             raise InputError(f"{kind} needs values in agent.channels, .kernels and .strides.")
-        if game.has_images and len(self.contrast) not in (1, game.observation_space.shape[-1]):
+        if game.has_images and len(self.contrast) not in (1, game.new_observations().shape[-1]):
             raise InputError("agent.contrast takes one value, or one for each channel of an image.")
         if self.is_recurrent(game) and self.frames > 1:
             raise InputError(f"{kind} has a memory of its own: add agent.frames=1.")
@@ -204,7 +204,9 @@ class DQN(Agent):
         slot = views * game.new_observations().nbytes + index
         weights = sum(map(math.prod, self.brain_shapes(game).values())) * len(brains_of(game))
         steps = self.sequence + 1 if self.is_recurrent(game) else 2
-        activations = self.batch_size * steps * (self.inputs(game).bounds[0].size + sum(self.hidden))
+        activations = (
+            self.batch_size * steps * (self.inputs(game).bounds[0].size + sum(self.hidden))
+        )
         return self.replay_depth(limit) * self.num_envs * slot + 4 * (7 * weights + 2 * activations)
 
     def learner(self, game: Game, members: Sequence[Member], frozen: Minds, device: str) -> Learner:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import gymnasium
 from gymnasium.wrappers import AtariPreprocessing
 
-from rlcli.envs.game import CUT_OFF, FINISHED, PLAYING, Copies, Dynamics, Model, Rules
+from rlcli.envs.game import CUT_OFF, FINISHED, PLAYING, Copies, Dynamics, Model, Rules, within
 from rlcli.envs.outside import atari, listed
 from rlcli.envs.outside.encoding import list_actions
 from rlcli.envs.outside.outside import Outside, Survey, making
@@ -106,6 +106,11 @@ class Gym(Outside):
 
     def new_states(self, shape: int | tuple[int, ...]) -> Array:
         return listed.new_states(shape) if self.table else super().new_states(shape)
+
+    def admits(self, states: Array) -> bool:
+        return (
+            within(states["number"], 0, self.table_rows) if self.table else super().admits(states)
+        )
 
     def in_python(self) -> "Gym":
         return replace(self, use_table=False)

@@ -185,6 +185,9 @@ class Outside(Game):
         encoded = self.encoders[player](observation).reshape(-1)
         out[: len(encoded)] = encoded
 
+    def admits(self, states: Array) -> bool:
+        return np.array_equal(states["copy"], np.arange(len(states)))
+
     def facts(self) -> dict[str, Any]:
         return {
             "atari": self.survey.is_atari,
