@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 PEERS := $(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
 
-.PHONY: setup demo test lint smoke test-gpu bench format
+.PHONY: setup demo test unit lint smoke test-gpu bench format
 
 setup: $(READY)
 
@@ -17,7 +17,9 @@ demo: $(READY)
 	$(BIN)/rlcli train env=maze agent=dqn
 	$(BIN)/rlcli sweep optimizer=qmc experiment=slippery_maze
 
-test: lint
+test: lint unit
+
+unit: $(READY)
 	$(BIN)/pytest --quiet --numprocesses 2
 
 lint: $(READY)

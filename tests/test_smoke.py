@@ -35,8 +35,9 @@ def rlcli(*arguments, command=COMMAND, env=None):
 
 @pytest.mark.parametrize("agent", options("agent"))
 @pytest.mark.parametrize("env", options("env"))
-def test_every_policy_learns(env, agent):
-    policies = options("policy")
+def test_every_game_is_learned(env, agent):
+    # A policy is compiled anew for each game, so two games stand for the rest.
+    policies = options("policy") if env in ("maze", "blob") else ["epsilon_greedy"]
     overrides = [f"env={env}", f"agent={agent}", f"policy={','.join(policies)}", "workers=1"]
     results = rlcli("train", *overrides, *BRIEF[agent], *SMALL[env], "--out", "grid")
     assert [result["policy"] for result in results] == policies

@@ -45,7 +45,7 @@ tuned:
       double: = atari or finite
       n_step: = 3 if atari else 1 if finite else 16 if tiny else 8
       loss: = "huber" if atari else "squared"
-      reward_scale: = 1.0 if atari else 0.1
+      reward_scale: = 2 / max(2, min(largest_reward, 20)) if atari or finite else 0.1
       reward_clip: = 1.0 if atari else None
       advantage: = 0.7 if finite else 0.0
       exploring_starts: = 0.5 if compiled else 0.0

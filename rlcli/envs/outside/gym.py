@@ -120,7 +120,8 @@ class Gym(Outside):
 
     def facts(self) -> dict[str, Any]:
         by_chance = self.table is None or self.table.bounds.shape[2] > 1
-        return super().facts() | {"slippery": by_chance}
+        largest = float(abs(self.table.rewards).max()) if self.table else 0.0
+        return super().facts() | {"slippery": by_chance, "largest_reward": largest}
 
 
 class _Connection:
