@@ -129,6 +129,19 @@ def test_pursuers_start_apart_and_far_enough():
         assert game.rules.distances[state.cells[:2]][:, state.cells[2:8]].min() >= 5
 
 
+def test_pursuits_scripts_do_what_they_say():
+    def stats(roles):
+        game = experiment(f"env=pursuit {roles}").game
+        return evaluate(game, {}, 0, 200).stats | {"route": game.plan.route}
+
+    alone = stats(f"env.evader=blind env.pursuers=1 env.head_start=9 {maze('G...S' + '.' * 12)}")
+    assert (alone["goal_rate"], alone["episode_steps"]) == (1, alone["route"])
+    assert 0.2 < stats("env.evader=blind")["goal_rate"] < 0.8
+    wandering = stats("env.evader=random")["capture_rate"]
+    assert stats("env.evader=scripted")["capture_rate"] < wandering / 5
+    assert stats("env.evader=random env.pursuer=scripted")["capture_rate"] == 1 > wandering
+
+
 def test_the_image_has_walls_opponents_allies_self_and_goal():
     game, state = started(
         f"{CORRIDOR} agent=dqn env.observation=image env.pursuers=2 {maze('#S...G')}",

@@ -103,7 +103,7 @@ class Pursuit(Game):
         return PursuitRules(
             moves=np.column_stack([plan.moves, np.arange(len(goals))]).astype(np.int32),
             distances=distances,
-            to_goal=distances[goals].min(0),
+            to_goal=distances[goals].min(0).astype(np.int64),  # signed, for the script to negate
             floor=floor,
             starts=starts,
             lairs=floor[distances[starts][:, floor].min(0) >= self.head_start],

@@ -120,7 +120,7 @@ def script(rules: PursuitRules, state: Record, player: int, which: int, draw: fl
             if _are_opponents(rules, player, other) and state.fates[other] == RUNNING:
                 gap = min(gap, int(rules.distances[cell, state.cells[other]]))
         merit = gap if player < len(rules.starts) else -gap
-        merit = -int(rules.to_goal[cell]) if which == _BLIND else merit
+        merit = -rules.to_goal[cell] if which == _BLIND else merit
         ties = 1 if merit > best else ties + (merit == best)
         if merit >= best and redraw(draw, action) * ties < 1:
             best, choice = merit, action
