@@ -168,25 +168,27 @@ def _learning_kernel(dynamics: Dynamics, choose: Choose, width: int) -> Callable
         key, gamma, first, loss = member.key, member.gamma, member.steps, 0.0
         if most_steps == 0:
             reset(rules, state, draw_for(key, first - 1, RESTART))
-        for now in range(first, min(until, member.limit, first + most_steps)):
-            level = scheduled(member.exploration, now, member.episodes)
+        # Counters are kept in locals, which the compiler can hold in registers.
+        now, last = first, min(until, member.limit, first + most_steps)
+        age, total, finished = episode.steps, episode.total, member.episodes
+        while now < last:
+            level = scheduled(member.exploration, now, finished)
             for player in range(players):
                 part = parts[player]
-                part.is_playing = standing(rules, state, player) == PLAYING
+                part.is_playing = alone or standing(rules, state, player) == PLAYING
                 if part.is_playing:
-                    part.row = row_of(rules, state, player) if alone or part.kind == BY_TABLE else 0
-                    q, draw = (
-                        tables[player][np.uint64(part.row)],
-                        draw_for(key, now, CHOICE, player),
-                    )
-                    actions[player] = (
-                        choose(q, level, draw)
-                        if alone
-                        else decide(script, choose, rules, state, player, part, q, level, draw)
-                    )
+                    row = row_of(rules, state, player) if alone or part.kind == BY_TABLE else 0
+                    q, draw = tables[player][np.uint64(row)], draw_for(key, now, CHOICE, player)
+                    part.row = row
+                    if alone:
+                        actions[player] = choose(q, level, draw)
+                    else:
+                        actions[player] = decide(
+                            script, choose, rules, state, player, part, q, level, draw
+                        )
             ended = step(rules, state, actions, draw_for(key, now, MOVE), rewards)
 
-            rate = scheduled(member.alpha, now, member.episodes)
+            rate = scheduled(member.alpha, now, finished)
             for player in range(players):
                 part, table = parts[player], tables[player]
                 if alone or (part.is_playing and part.explores):
@@ -198,18 +200,15 @@ def _learning_kernel(dynamics: Dynamics, choose: Choose, width: int) -> Callable
                     table[entry] += rate * error
                     loss += error * error
 
-            member.steps = now + 1
-            episode.steps += 1
-            episode.total += rewards[0 if alone else lead]
-            if (
-                ended
-                or episode.steps >= horizon
-                or not anyone_playing(standing, rules, state, players)
-            ):
+            now, age, total = now + 1, age + 1, total + rewards[0 if alone else lead]
+            if ended or age >= horizon or not anyone_playing(standing, rules, state, players):
+                member.steps, episode.total = now, total
                 finish_episode(member, episode, True)
-                reset(rules, state, draw_for(key, now, RESTART))
-                if member.episodes >= member.episode_mark:
+                reset(rules, state, draw_for(key, now - 1, RESTART))
+                age, total, finished = 0, 0.0, member.episodes
+                if finished >= member.episode_mark:
                     break
+        member.steps, episode.steps, episode.total = now, age, total
         member.updates = member.steps
         member.tally.updates += member.steps - first
         member.tally.loss_sum += loss

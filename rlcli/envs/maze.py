@@ -41,7 +41,9 @@ def scatter(rules: MazeRules, state: Record, draw: float) -> None:
 
 @rule
 def step(rules: MazeRules, state: Record, actions: Array, draw: float, rewards: Array) -> bool:
-    turn = (draw < rules.slip) + 2 * (draw < rules.slip / 2)  # 0, or 1 right, or 3 left
+    turn = 0
+    if rules.slip > 0:  # on firm ground the compiler then never works out the draw
+        turn = (draw < rules.slip) + 2 * (draw < rules.slip / 2)  # 0, or 1 right, or 3 left
     state.cell = rules.moves[state.cell, (actions[0] + turn) & 3]
     rewards[0] = rules.rewards[state.cell]
     return bool(rules.ends[state.cell])
