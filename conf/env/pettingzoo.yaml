@@ -22,9 +22,9 @@ tuned:
   dqn:
     limit: = 2000000 if atari else 20000
     agent:
-      alpha: = 0.0001 if atari else 0.001
-      alpha_decay: = 0.0 if atari else 0.9
-      gamma: = 0.99 if atari else 0.8
+      alpha: = 0.0001 if atari else 0.002 if sisl_pursuit else 0.001
+      alpha_decay: = 0.0 if atari else 0.99
+      gamma: = 0.99 if atari else 0.6 if sisl_pursuit else 0.95
       network: = "cnn" if image and features > 1000 else "mlp"
       hidden: = [512] if atari else [64, 64]
       channels: = [32, 64, 64] if atari else [16, 16]
@@ -39,8 +39,13 @@ tuned:
       learning_starts: = min(10000 if atari else 1000, limit // 10)
       target_every: = 1000 if atari else 250
       double: true
-      n_step: = 3 if atari else 2
-      loss: = "huber" if atari else "squared"
+      n_step: = 1 if sisl_pursuit else 3
+      dueling: = not atari
+      contrast: = [2.0] if sisl_pursuit else [1.0]
+      # There, each agent's small reward for touching an evader is drowned by the team's catches,
+      # unless the loss is steep for the first and linear for the second.
+      loss: = "huber" if atari or sisl_pursuit else "squared"
+      reward_scale: = 30.0 if sisl_pursuit else 1.0
       reward_clip: = 1.0 if atari else None
     eval:
       episodes: 5

@@ -122,6 +122,9 @@ class Zoo(Outside):
             for (team, names), key in zip(teams.items(), keys, strict=True)
         )
 
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"sisl_pursuit": self.id.startswith("sisl/pursuit")}
+
     @property
     def has_one_view(self) -> bool:
         return self.survey.is_atari
