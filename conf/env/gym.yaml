@@ -26,7 +26,7 @@ tuned:
     sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}
   # For Atari games, the network and most settings are those of Mnih et al. (2015).
   dqn:
-    limit: = 2000000 if atari else 50000 if tiny else 250000
+    limit: = 2000000 if atari else 50000 if tiny else 400000 if compiled else 250000
     agent:
       alpha: = 0.0001 if atari else 0.001 if image else 0.004 if tiny else 0.002
       alpha_decay: = 0.0 if atari else 1.0
@@ -38,10 +38,10 @@ tuned:
       frames: = 4 if atari else 1
       one_hot: = finite
       batch_size: = 32 if atari else 128
-      num_envs: = 4 if atari else 32 if tiny else 16
-      steps_per_update: = 4 if atari else 32 if tiny else 16
+      num_envs: = 4 if atari else 32 if tiny or finite else 16
+      steps_per_update: = 4 if atari else 32 if tiny or finite else 16
       learning_starts: = min(10000 if atari else 1000, limit // 10)
-      target_every: = 1000 if atari else 256 if finite else 512 if tiny else 1024
+      target_every: = 1000 if atari else 512 if tiny or finite else 1024
       double: = atari or finite
       n_step: = 3 if atari else 1 if finite else 16 if tiny else 8
       loss: = "huber" if atari else "squared"
@@ -51,7 +51,7 @@ tuned:
       exploring_starts: = 0.5 if compiled else 0.0
     policy:
       epsilon: = 0.05 if atari else 0.3 if tiny or finite else 0.1
-      duration: = max(1, (limit if unit == "step" else episodes or limit // max_steps) // (2 if tiny else 8))
+      duration: = max(1, (limit if unit == "step" else episodes or limit // max_steps) // (2 if tiny or finite else 8))
     eval:
       episodes: = 5 if atari else 20000 if compiled else 50
       every: = max(1, budget // 10)
