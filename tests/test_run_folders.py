@@ -159,7 +159,7 @@ def test_only_the_kept_seeds_have_policies():
 def test_policies_stream_to_the_disk(monkeypatch):
     monkeypatch.setattr("rlcli.runner.store.MOST_WAITING_BYTES", 10**6)
     overrides = "env.size=101 limit=10 env.max_steps=5 eval.every=0 workers=1"
-    rlcli.train(overrides)
+    rlcli.train(f"{overrides} seeds=2")  # imports everything, SciPy for the interval included
     tracemalloc.start()
     try:
         rlcli.train(f"{overrides} seeds=60", out="run")
