@@ -38,8 +38,9 @@ exploring_starts: ${tuned:0.0}
 exploring_steps: ${tuned:10}
 # Wider blocks fall out of a core's cache, and leave other cores idle.
 block_size: ${tuned:'= 256 if cuda else min(16, max(2, 1024 // batch_size))'}
-# It saves 0.3 ms on an update and 0.05 ms for each member, and costs 5 to 20 s.
-compile: = compiler and not cuda and network in ["mlp", "lstm"] and limit // steps_per_update * (5 + min(seeds, block_size)) >= 250000
+# It saves 0.3 ms on an update and 0.05 ms for each member, and costs 5 to 25 s.
+# PyTorch 2.13's compiler fails on centred images and on clipped gradients.
+compile: = compiler and not cuda and network in ["mlp", "lstm"] and not (centre or gradient_clip) and limit // steps_per_update * (5 + min(seeds, block_size)) >= 250000
 
 search:
   alpha: {low: = alpha / 10, high: = alpha * 10, scale: log}
