@@ -205,10 +205,15 @@ def outside_networks() -> Iterator[Row]:
         yield Row(
             f"{name}, DQN", f"{least} on {needed} of {count} seeds", measured, found >= needed
         )
-    (result,), seconds = rlcli("train env=pettingzoo env.id=sisl/pursuit-v6 agent=dqn seed=100")
-    mean, noise, random = (result[n] for n in ("return_mean", "evaluation_noise", "random_return"))
-    measured = f"{mean:.1f} ± {noise:.1f} against {random:.1f}; {seconds:.0f} s"
-    yield Row("PettingZoo's pursuit, DQN", "above random play", measured, mean - 2 * noise > random)
+    task = "train env=pettingzoo env.id=sisl/pursuit-v6 agent=dqn"
+    for seed in (200, 201):
+        (result,), seconds = rlcli(f"{task} seed={seed}")
+        mean, noise, random = (
+            result[n] for n in ("return_mean", "evaluation_noise", "random_return")
+        )
+        measured = f"{mean:.1f} ± {noise:.1f} against {random:.1f}; {seconds:.0f} s"
+        what = f"PettingZoo's pursuit, DQN, `seed={seed}`"
+        yield Row(what, "above random play", measured, mean - 2 * noise > random)
 
 
 def sweeps() -> Iterator[Row]:
