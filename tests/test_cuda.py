@@ -49,7 +49,7 @@ def test_captured_updates_agree_with_the_cpu(network):
     blocks = [population(device, network, (1500, 1000, 700)) for device in ("cpu", "cuda")]
     untrained = learner_for(*blocks[0])
     here, there = (run_to_the_limit(learner_for(*block)) for block in blocks)
-    assert there.trainees[0].population.weights.is_cuda
+    assert there.trainees[0].population.state.updates.is_cuda
     assert there.frames.is_cuda
     for member in range(3):
         first, on_cpu, on_gpu = (
@@ -68,7 +68,7 @@ def test_a_run_repeats_to_the_bit(network):
 @pytest.mark.parametrize("network", EVERY_NETWORK)
 def test_an_update_never_waits_for_the_gpu(network):
     learner = run_to_the_limit(learner_for(*population("cuda", network, (500,))))
-    batch, rates = drawn(learner), torch.ones((1, 1), device="cuda")
+    batch, rates = drawn(learner), torch.ones(1, device="cuda")
     before = learner.weights(0)
     torch.cuda.set_sync_debug_mode("error")
     try:

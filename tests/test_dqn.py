@@ -1,8 +1,10 @@
 import itertools
+import sys
 import weakref
 
 import numpy as np
 import pytest
+import threadpoolctl
 import torch
 from support import (
     Counter,
@@ -16,14 +18,9 @@ from support import (
 )
 from torch.nn import functional
 
+from rlcli.agents.dqn.network import Network
 from rlcli.agents.dqn.replay import Batch
-from rlcli.agents.dqn.update import (
-    Population,
-    action_gap,
-    bias_correction,
-    first_state,
-    learning_target,
-)
+from rlcli.agents.dqn.update import Population, action_gap, first_state, learning_target
 
 SMALL = "agent=dqn agent.hidden=[8] agent.batch_size=8 agent.learning_starts=0"
 NETWORKS = {
@@ -38,6 +35,8 @@ NETWORKS = {
     "agent.channels=[3] agent.memory=2",
     "module": "env=blob agent.network=module agent.centre=false",
 }
+SWITCHES = "agent.double=true agent.dueling=true agent.n_step=3 agent.gradient_clip=0.1 "
+SWITCHES += "agent.advantage=0.5 agent.target_rate=0.5 agent.target_every=100"
 networks = pytest.mark.parametrize("network", NETWORKS)
 
 
@@ -59,8 +58,15 @@ def random_observations(game, *shape):
 
 def networks_for(made, members, device="cpu"):
     network = made.agent.build_network(made.game, members, device)
-    first = np.stack([network.first_weights(seed) for seed in range(members)])
-    return network, torch.tensor(first, device=device)
+    return network, network.first_layers(range(members))
+
+
+def member_of(layers, member):
+    return {name: part[[member]] for name, part in layers.items()}
+
+
+def joined(layers):
+    return torch.cat([part.flatten(1) for part in layers.values()], 1)
 
 
 def population_of(made, network, weights):
@@ -95,9 +101,7 @@ def test_updates_and_target_copies_keep_their_own_periods(copies, monkeypatch):
     periods = "agent.steps_per_update=4 agent.target_every=7"
     learner = learner_for(experiment(f"{SMALL} {periods} agent.num_envs={copies} limit=30"))
     events = []
-    monkeypatch.setattr(
-        learner.trainees[0].population, "update", lambda *_: events.append("update")
-    )
+    monkeypatch.setattr(learner.trainees[0], "update", lambda _: events.append("update"))
     monkeypatch.setattr(
         learner.trainees[0].population, "copy_target", lambda: events.append("copy")
     )
@@ -122,20 +126,19 @@ def test_a_population_is_its_members_side_by_side(network):
     made = experiment(f"{SMALL} {NETWORKS[network]}")
     (together, weights), (alone, _) = networks_for(made, 3), networks_for(made, 1)
     seen = random_observations(made.game, 3, 6)
-    q = together(together.split(weights), seen, 3)
-    for member in (slice(0, 1), slice(1, 2), slice(2, 3)):
-        torch.testing.assert_close(q[member], alone(alone.split(weights[member]), seen[member], 3))
+    q = together(weights, seen, 3)
+    for member in range(3):
+        own = alone(member_of(weights, member), seen[[member]], 3)
+        torch.testing.assert_close(q[[member]], own)
 
 
 def test_the_cnn_is_an_ordinary_one():
     made = experiment(f"{SMALL} {NETWORKS['cnn']}")
     (network, weights), seen = networks_for(made, 1), random_observations(made.game, 1, 5)
-    w1, b1, w2, b2, w3, b3, w4, b4 = (part[0] for part in network.split(weights).values())
+    w1, b1, w2, b2, w3, b3, w4, b4 = (part[0] for part in weights.values())
     x = functional.conv2d(seen[0].permute(0, 3, 1, 2) / 255, w1, b1, padding=1).relu()
     x = functional.conv2d(x, w2, b2, stride=2, padding=1).relu().permute(0, 2, 3, 1).flatten(1)
-    torch.testing.assert_close(
-        network(network.split(weights), seen)[0], (x @ w3.T + b3.T).relu() @ w4.T + b4.T
-    )
+    torch.testing.assert_close(network(weights, seen)[0], (x @ w3 + b3).relu() @ w4 + b4)
 
 
 def test_a_centred_network_sees_only_where_things_are_from_the_player():
@@ -145,7 +148,7 @@ def test_a_centred_network_sees_only_where_things_are_from_the_player():
     states[:] = [((1, 2), (0, 0), (3, 2)), ((7, 9), (6, 7), (9, 9)), ((7, 9), (6, 7), (9, 8))]
     for state, out in zip(states, seen[0], strict=True):
         game.dynamics.observe(game.rules, state, 0, out)
-    here, shifted, other = network(network.split(weights), torch.from_numpy(seen))[0]
+    here, shifted, other = network(weights, torch.from_numpy(seen))[0]
     torch.testing.assert_close(here, shifted)
     assert not torch.allclose(here, other)
 
@@ -153,25 +156,26 @@ def test_a_centred_network_sees_only_where_things_are_from_the_player():
 def test_each_member_takes_adams_steps_at_its_own_rate():
     made = experiment(f"{SMALL} {NETWORKS['scaled']}")
     (network, weights), (alone, _) = networks_for(made, 2), networks_for(made, 1)
-    first, rates = weights.clone(), [0.01, 0.0001]
+    firsts, rates = [member_of(weights, member) for member in range(2)], [0.01, 0.0001]
     actions, rewards = torch.arange(16).reshape(2, 8) % 9, torch.linspace(-1, 1, 16).reshape(2, 8)
     batch = batch_of(
         random_observations(made.game, 2, 16), actions, rewards, torch.full((2, 8), 0.9)
     )
     population = population_of(made, network, weights)
-    for update in range(1, 21):
-        population.update(batch, torch.tensor(rates)[:, None] * bias_correction(update))
-    for member, rate in enumerate(rates):
-        own, seen = first[[member]].requires_grad_(), batch.observations[[member]]
-        target = rewards[member] + 0.9 * alone(alone.split(first[[member]]), seen[:, 8:])[0].amax(1)
-        adam = torch.optim.Adam([own], rate)
+    for _ in range(20):
+        population.update(batch, torch.tensor(rates))
+    for member, (first, rate) in enumerate(zip(firsts, rates, strict=True)):
+        own = {name: part.clone().requires_grad_() for name, part in first.items()}
+        seen = batch.observations[[member]]
+        target = rewards[member] + 0.9 * alone(first, seen[:, 8:])[0].amax(1)
+        adam = torch.optim.Adam(own.values(), rate)
         for _ in range(20):
             adam.zero_grad()
-            q = alone(alone.split(own), seen[:, :8])[0, range(8), actions[member]]
+            q = alone(own, seen[:, :8])[0, range(8), actions[member]]
             functional.mse_loss(q, target).backward()
             adam.step()
-        moved = (own - first[member]).norm()
-        assert (own - weights[member]).norm() < 0.01 * moved
+        moved = (joined(own) - joined(first)).norm()
+        assert (joined(own) - joined(weights)[member]).norm() < 0.01 * moved
 
 
 def test_members_keep_their_own_settings_in_a_block():
@@ -204,7 +208,7 @@ def test_stopping_one_member_leaves_the_others_to_train_on():
     stopped_at, cut.members["limit"][0] = cut.weights(0), 640
     run_to_the_limit(cut)
     assert cut.members["steps"].tolist() == [640, 1280, 1280]
-    assert len(cut.trainees[0].population.weights) == 2
+    assert len(cut.trainees[0].population.state.updates) == 2
     assert same_weights(cut.weights(0), stopped_at)
     for member in (1, 2):
         for name, part in whole.weights(member).items():
@@ -232,8 +236,8 @@ def test_an_update_keeps_to_its_device_and_never_reads_a_value(network):
         random_observations(made.game, 2, 32 if "lstm" in network else 48).to("meta"),
         torch.ones((2, 24), device="meta"),
     )
-    population.update(batch_of(seen, ones.long(), ones, ones), ones[:, :1])
-    assert population.weights.is_meta
+    population.update(batch_of(seen, ones.long(), ones, ones), ones[:, 0])
+    assert joined(population.state.weights).is_meta
 
 
 def test_the_clock_changes_no_metric(monkeypatch):
@@ -250,17 +254,38 @@ def test_a_learner_is_freed_without_the_cycle_collector():
     assert replay() is None
 
 
-def test_training_leaves_pytorchs_settings_alone():
+def test_training_leaves_the_libraries_settings_alone():
     torch.set_num_threads(2)
+    before = threadpoolctl.threadpool_info()
     train_together(experiment(f"{SMALL} limit=200"))
     assert torch.get_num_threads() == 2
+    assert all(pool in threadpoolctl.threadpool_info() for pool in before)
+    assert sys.float_info.min / 2 > 0
+
+
+@pytest.mark.parametrize("network", [name for name in NETWORKS if name != "module"])
+@pytest.mark.parametrize("switches", ["", SWITCHES])
+def test_repeating_a_recording_gives_what_pytorch_gives(network, switches, monkeypatch):
+    shared = f"{SMALL} {NETWORKS[network]} {switches} policy.epsilon=1 agent.steps_per_update=32"
+    block = [experiment(f"{shared} seed={limit} limit={limit}") for limit in (640, 960)]
+    untrained, recorded = learner_for(*block), run_to_the_limit(learner_for(*block))
+    monkeypatch.setattr(Network, "is_fixed", False)
+    plain = run_to_the_limit(learner_for(*block))
+    for member in range(2):
+        first, ours, theirs = (
+            np.concatenate([part.ravel() for part in learner.weights(member).values()])
+            for learner in (untrained, recorded, plain)
+        )
+        assert np.linalg.norm(ours - theirs) < 1e-3 * np.linalg.norm(theirs - first)
+    for ours, theirs in zip(recorded.arena.lineup.values, plain.arena.lineup.values, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
 @pytest.mark.parametrize("network", ["lstm", "conv_lstm"])
 def test_a_sequence_gives_what_acting_step_by_step_gives(network):
     made = experiment(f"{SMALL} {NETWORKS[network]}")
     (network, weights), seen = networks_for(made, 2), random_observations(made.game, 2, 4, 3)
-    layers, memory, stepwise = network.split(weights), torch.zeros(2, 3, network.memory_size), []
+    layers, memory, stepwise = weights, torch.zeros(2, 3, network.memory_size), []
     for step in range(4):
         q, memory = network.act(layers, seen[:, step], memory)
         stepwise.append(q)
@@ -271,7 +296,7 @@ def test_a_sequence_gives_what_acting_step_by_step_gives(network):
 def test_the_lstm_is_pytorchs():
     made = experiment(f"{SMALL} {NETWORKS['scaled']} agent.network=lstm agent.memory=5")
     (network, weights), seen = networks_for(made, 1), random_observations(made.game, 1, 4, 3)
-    own = {name: part[0] for name, part in network.split(weights).items()}
+    own = {name: part[0] for name, part in weights.items()}
     lstm = torch.nn.LSTM(8, 5)
 
     def reordered(part):
@@ -280,34 +305,32 @@ def test_the_lstm_is_pytorchs():
 
     lstm.load_state_dict(
         {
-            "weight_ih_l0": reordered(own["gates.weight"]),
-            "bias_ih_l0": reordered(own["gates.bias"]).flatten(),
-            "weight_hh_l0": reordered(own["recurrent.weight"]),
+            "weight_ih_l0": reordered(own["gates.weight"].T),
+            "bias_ih_l0": reordered(own["gates.bias"]),
+            "weight_hh_l0": reordered(own["recurrent.weight"].T),
             "bias_hh_l0": torch.zeros(20),
         }
     )
-    x = (seen[0] * (4 / 9) @ own["dense0.weight"].T + own["dense0.bias"].T).relu()
-    expected = lstm(x)[0] @ own["dense1.weight"].T + own["dense1.bias"].T
-    q = network(network.split(weights), seen.flatten(1, 2), 4)
+    x = (seen[0] * (4 / 9) @ own["dense0.weight"] + own["dense0.bias"]).relu()
+    expected = lstm(x)[0] @ own["dense1.weight"] + own["dense1.bias"]
+    q = network(weights, seen.flatten(1, 2), 4)
     torch.testing.assert_close(q[0], expected.flatten(0, 1))
 
 
-def test_one_hot_inputs_give_the_same_whether_multiplied_or_looked_up(monkeypatch):
+def test_looking_rows_up_is_the_product_with_one_hot_inputs():
     made = experiment(f"{SMALL} {NETWORKS['one_hot']}")
     (network, weights), seen = networks_for(made, 2), random_observations(made.game, 2, 5)
-    layers = network.split(weights)
-    monkeypatch.setattr("rlcli.agents.dqn.architecture.MOST_MULTIPLIED", 0)
-    looking_up, _ = networks_for(made, 2)
-    assert looking_up.shapes["dense0.weight"] == (76, 8)
-    turned = layers | {"dense0.weight": layers["dense0.weight"].mT}
-    torch.testing.assert_close(looking_up(turned, seen), network(layers, seen))
+    w1, b1, w2, b2 = weights.values()
+    inputs = functional.one_hot(seen + 9, 19).flatten(2) * 19**0.5
+    expected = (inputs @ w1 + b1[:, None]).relu() @ w2 + b2[:, None]
+    torch.testing.assert_close(network(weights, seen), expected)
 
 
 def test_dueling_heads_add_the_value_to_centred_advantages():
     made = experiment(f"{SMALL} env=maze agent.dueling=true")
     network, weights = networks_for(made, 1)
-    layers = network.split(weights.zero_())
-    layers["dense1.bias"][0, :, 0] = torch.tensor([1.0, 2, 3, 6, 100])
+    layers = {name: part.zero_() for name, part in weights.items()}
+    layers["dense1.bias"][0] = torch.tensor([1.0, 2, 3, 6, 100])
     assert network(layers, torch.tensor([[[12]]])).tolist() == [[[98, 99, 100, 103]]]
 
 
@@ -315,10 +338,11 @@ def test_dueling_heads_add_the_value_to_centred_advantages():
 def test_a_target_copy_is_hard_or_soft(rate, expected):
     made = experiment(f"{SMALL} agent.target_rate={rate}")
     network, weights = networks_for(made, 1)
-    population = population_of(made, network, weights.zero_())
-    weights.fill_(8)
+    population = population_of(made, network, {n: part.zero_() for n, part in weights.items()})
+    for part in weights.values():
+        part.fill_(8)
     population.copy_target()
-    assert population.target.unique().tolist() == [expected]
+    assert joined(population.state.target).unique().tolist() == [expected]
 
 
 def test_each_members_gradient_is_clipped_by_its_own_length():
@@ -328,8 +352,8 @@ def test_each_members_gradient_is_clipped_by_its_own_length():
         made = experiment(f"{SMALL} {NETWORKS['scaled']} agent.gradient_clip={clip}")
         population = population_of(made, *networks_for(made, 2))
         seen, zeros = random_observations(made.game, 2, 16), torch.zeros(2, 8)
-        population.update(batch_of(seen, zeros.long(), rewards, zeros), zeros[:, :1])
-        return (population.mean.norm(dim=1) / 0.1 / 8).tolist()
+        population.update(batch_of(seen, zeros.long(), rewards, zeros), zeros[:, 0])
+        return (joined(population.state.mean).norm(dim=1) / 0.1 / 8).tolist()
 
     large, small = lengths("null")
     assert small < 5 < large

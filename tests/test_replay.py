@@ -77,6 +77,7 @@ def test_sequences_tile_an_episode_and_burn_in_only_after_its_start():
 
 
 def test_stacked_frames_are_those_that_acting_joined(monkeypatch):
+    monkeypatch.setattr("rlcli.agents.dqn.network.Network.is_fixed", False)  # so each call is seen
     learner = learner_for(experiment(f"{PLAIN} agent.frames=3 limit=12", Counter(top=9, cap=4)))
     network, acted = learner.trainees[0].population.network, set()
     forward = network.forward

@@ -38,9 +38,9 @@ exploring_starts: ${tuned:0.0}
 exploring_steps: ${tuned:10}
 # Wider blocks fall out of a core's cache, and leave other cores idle.
 block_size: ${tuned:'= 256 if cuda else min(16, max(2, 1024 // batch_size))'}
-# It saves 0.3 ms on an update and 0.05 ms for each member, and costs 5 to 25 s.
-# PyTorch 2.13's compiler fails on centred images and on clipped gradients.
-compile: = compiler and not cuda and network in ["mlp", "lstm"] and not (centre or gradient_clip) and limit // steps_per_update * (5 + min(seeds, block_size)) >= 250000
+# It costs 7 to 20 s, and saves 0.8 ms on an LSTM's update and 0.05 ms on a lone dense network's.
+# PyTorch 2.13's compiler fails on centred images.
+compile: = compiler and not (cuda or centre) and limit // steps_per_update >= (25000 if network == "lstm" else 200000 if network == "mlp" and seeds == 1 else 1e30)
 
 search:
   alpha: {low: = alpha / 10, high: = alpha * 10, scale: log}

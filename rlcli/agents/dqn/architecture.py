@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from rlcli.agents.lineup import Weights
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 
 GATES = 4
 """An LSTM's, in this order: forget, input, output, and the candidate value."""
 MEMORY_KERNEL = 3
-MOST_MULTIPLIED = 48
-"""With up to this many one-hot inputs for each part, multiplying them all beats adding up rows."""
 SPREAD, WIDEST_SPREAD = 4.0, 32.0
 """Play seldom comes near a space's bounds, so scaling them to ±1 would leave the inputs faint.
 That is truest of real values, such as a bound on speed."""
@@ -52,11 +51,6 @@ class Inputs:
     @property
     def is_one_hot(self) -> bool:
         return self.one_hot or isinstance(self.space, spaces.Discrete)
-
-    @cached_property
-    def is_lookup(self) -> bool:
-        """Whether the first layer adds up a row for each one-hot input that is on."""
-        return self.is_one_hot and self.shape[0] > MOST_MULTIPLIED * self.bounds[0].size
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -114,7 +108,7 @@ class Architecture:
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Weights are [outputs, inputs], but a lookup layer has a row for each input."""
+        """A dense layer's weights are [inputs, outputs], and a convolution's are as PyTorch's."""
         shapes: dict[str, tuple[int, ...]] = {}
         depth, gates = self.inputs.shape[-1], GATES * self.memory
         for layer, (channels, kernel, *_) in enumerate(self.convolutions):
@@ -129,11 +123,9 @@ class Architecture:
         for layer, name in enumerate(self.dense_layers):
             is_last = layer == len(self.dense_layers) - 1
             width = self.outputs if is_last else gates if name == "gates" else self.hidden[layer]
-            is_lookup = self.inputs.is_lookup and layer == 0
-            shapes[f"{name}.weight"] = (size, width) if is_lookup else (width, size)
-            shapes[f"{name}.bias"], size = (width, 1), width
+            shapes[f"{name}.weight"], shapes[f"{name}.bias"], size = (size, width), (width,), width
             if name == "gates":
-                shapes["recurrent.weight"], size = (gates, self.memory), self.memory
+                shapes["recurrent.weight"], size = (self.memory, gates), self.memory
         return shapes
 
     @cached_property
@@ -143,15 +135,13 @@ class Architecture:
             names.insert(-1, "gates")
         return names
 
-    def first_weights(self, key: int) -> Array:
-        """All of a network's weights in one vector, uniform within ±1 / √inputs."""
-        generator = np.random.default_rng(key)
-        parts: list[Array] = []
-        inputs = 1
+    def first_weights(self, key: int) -> Weights:
+        """Uniform within ±1 / √inputs."""
+        generator, weights, inputs = np.random.default_rng(key), {}, 1
         for name, shape in self.shapes.items():
             if name.endswith("weight"):
-                inputs = shape[0] if self.inputs.is_lookup and not parts else math.prod(shape[1:])
-            parts.append(generator.uniform(-1, 1, math.prod(shape)) / math.sqrt(inputs))
-            if name == "gates.bias":  # start by remembering (Gers, Schmidhuber and Cummins 2000)
-                parts[-1][: self.memory] += 1
-        return np.concatenate(parts, dtype=np.float32)
+                inputs = shape[0] if len(shape) == 2 else math.prod(shape[1:])
+            weights[name] = (generator.uniform(-1, 1, shape) / math.sqrt(inputs)).astype(np.float32)
+        if self.memory:  # start by remembering (Gers, Schmidhuber and Cummins 2000)
+            weights["gates.bias"][: self.memory] += 1
+        return weights

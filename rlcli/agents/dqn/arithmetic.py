@@ -1,14 +1,17 @@
-"""PyTorch's global settings while a network works."""
+"""The libraries' global settings while a network works."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 
-LARGE_UPDATE = 6_000_000
-"""Multiplications in one pass over a block's minibatches, from which `large_products` repays."""
+LARGE_PRODUCT = 2**22
+"""Multiplications from which oneDNN repays its 10 µs a call. NumPy's BLAS takes 1 µs."""
 
 
 @contextmanager
@@ -26,14 +29,36 @@ def repeatable() -> Iterator[None]:
 
 
 @contextmanager
-def large_products(wanted: bool) -> Iterator[None]:
-    """Send matrix products to oneDNN, which on AMD's processors is twice as fast as MKL.
+def for_training(is_large: bool) -> Iterator[None]:
+    """Large products go to oneDNN, which on AMD's processors is twice as fast as MKL.
 
     The only switch that does so also permits bfloat16. Processors with matrix units take that up,
     so it is used only where a trial product keeps its full precision.
     """
-    with _precision("bf16" if wanted and _keeps_precision() else "ieee"):
+    with (
+        repeatable(),
+        _precision("bf16" if is_large and _keeps_precision() else "ieee"),
+        _without_subnormals(),
+        _blas().limit(limits=1),
+        np.errstate(all="ignore"),  # divergence is reported with its seed
+    ):
         yield
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """Adam's moments for an idle unit decay into these, on which a processor is far slower."""
+    were_flushed = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(were_flushed)
 
 
 @contextmanager

@@ -1,5 +1,5 @@
-"""Feeds the host's arrays to work on a device. On a GPU the work is replayed as a CUDA graph,
-because launching small kernels one by one costs many times more than running them."""
+"""Replays work on a GPU as a CUDA graph, because launching small kernels one by one costs many
+times more than running them."""
 
 import gc
 from collections.abc import Callable
@@ -9,23 +9,16 @@ from typing import Generic, TypeVar
 import torch
 from torch import Tensor
 
-from rlcli.kernels import Array
-
 Result = TypeVar("Result")
 WARM_UP_CALLS = 3
 
 
-def fed(work: Callable[..., Result], device: str, *arrays: Array) -> Callable[[], Result]:
-    """A call of `work` on whatever the arrays hold at the time.
+class Captured(Generic[Result]):
+    """A call of `work` on whatever the host's tensors hold at the time.
 
-    It must use the same tensors each time, and never wait for the GPU.
+    It must use the same tensors each time, and never wait for the GPU. The first calls are ordinary
+    ones, in which the libraries set themselves up.
     """
-    hosted = [torch.from_numpy(array) for array in arrays]
-    return (lambda: work(*hosted)) if device == "cpu" else _Captured(work, hosted)
-
-
-class _Captured(Generic[Result]):
-    """The first calls are ordinary ones, in which the libraries set themselves up."""
 
     _result: Result
 

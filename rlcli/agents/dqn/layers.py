@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from rlcli.agents.dqn.architecture import GATES, MEMORY_KERNEL, Architecture
 from rlcli.agents.dqn.network import Layers, Network
-from rlcli.kernels import Array
+from rlcli.agents.lineup import Weights
 
 
 class Layered(Network):
@@ -26,38 +26,36 @@ class Layered(Network):
             (inputs,) = self.inputs.shape
             self._first_scale = math.sqrt(inputs / len(self._first_inputs))
             # For lookups, all the members' first layers are one table.
-            self._rows = self._first_inputs + inputs * torch.arange(members, device=device).view(
-                -1, 1, 1
-            )
+            first_rows = inputs * torch.arange(members, device=device)
+            self._rows = self._first_inputs + first_rows.view(-1, 1, 1)
 
-    def first_weights(self, key: int) -> Array:
+    def first_weights(self, key: int) -> Weights:
         return self._architecture.first_weights(key)
 
     def forward(
         self, layers: Layers, observations: Tensor, steps: int, state: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
-        # Activations are [member, feature, batch]. With the batch last, no product has a handful of
-        # actions as its last axis, which a CPU's vector units multiply five times more slowly.
         x = observations if self.inputs.is_one_hot else self.scaled(observations)
         if self._architecture.convolutions:
             x, state = self._convolve(layers, x, steps, state)
         names = self._architecture.dense_layers
         for name in names:
-            weight, bias = layers[f"{name}.weight"], layers[f"{name}.bias"]
-            x = self._first_dense(weight, bias, x) if name == names[0] else bias.baddbmm(weight, x)
+            weight, bias = layers[f"{name}.weight"], layers[f"{name}.bias"].unsqueeze(1)
+            if name == names[0] and self.inputs.is_one_hot:
+                x = torch.add(bias, self._looked_up(weight, x), alpha=self._first_scale)
+            else:
+                x = x.flatten(2).bmm(weight).add_(bias)
             if name == "gates":
                 x, state = _dense_lstm(layers["recurrent.weight"], x, steps, state)
             elif name != names[-1]:
                 x = x.relu_()
-        return x.mT, state
+        return x, state
 
-    def _first_dense(self, weight: Tensor, bias: Tensor, x: Tensor) -> Tensor:
-        if self.inputs.is_lookup:
-            x = functional.embedding(x + self._rows[: len(weight)], weight.flatten(0, 1))
-            x = x.sum(2) if x.shape[2] > 1 else x.squeeze(2)
-            return torch.add(bias, x.mT, alpha=self._first_scale)
-        x = self.one_hot(x, self._first_scale) if self.inputs.is_one_hot else x.flatten(2)
-        return torch.baddbmm(bias, weight, x.mT)
+    def _looked_up(self, weight: Tensor, observations: Tensor) -> Tensor:
+        """The product with one-hot inputs, as the sum of a row for each input that is on."""
+        rows = (observations + self._rows[: len(weight)]).flatten(0, 1)
+        sums = functional.embedding_bag(rows, weight.flatten(0, 1), mode="sum")
+        return torch.unflatten(sums, 0, (len(weight), -1))
 
     def _convolve(
         self, layers: Layers, images: Tensor, steps: int, state: Tensor | None
@@ -84,7 +82,6 @@ class Layered(Network):
                 gates(x, "gates").chunk(steps),
                 lambda given, output: given + gates(output.flatten(1, 2), "recurrent"),
                 state,
-                axis=2,
             )
             x, state = torch.cat(outputs).flatten(1, 2), state.flatten(2).transpose(0, 1)
         return torch.unflatten(x.permute(0, 2, 3, 1), 3, (members, -1)).movedim(3, 0), state
@@ -94,30 +91,26 @@ def _dense_lstm(
     weight: Tensor, gates: Tensor, steps: int, state: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     outputs, state = _lstm(
-        gates.chunk(steps, 2),
-        lambda given, output: torch.baddbmm(given, weight, output),
-        None if state is None else state.mT,
-        axis=1,
+        gates.chunk(steps, 1), lambda given, output: output.bmm(weight).add_(given), state
     )
-    return torch.cat(outputs, 2), state.mT
+    return torch.cat(outputs, 1), state
 
 
 def _lstm(
     inputs: Sequence[Tensor],
     recur: Callable[[Tensor, Tensor], Tensor],
     state: Tensor | None,
-    axis: int,
 ) -> tuple[list[Tensor], Tensor]:
-    """Each step's output, and the last output and cell joined along the axis of features
+    """Each step's output, and the last output and cell joined along axis 2, that of features
     (Hochreiter and Schmidhuber 1997; with convolutions, Shi et al. 2015)."""
-    outputs, carried = [], None if state is None else state.chunk(2, axis)
+    outputs, carried = [], None if state is None else state.chunk(2, 2)
     for given in inputs:
         gates = given if carried is None else recur(given, carried[0])
-        units = gates.shape[axis] // GATES
-        valves, candidate = gates.split([(GATES - 1) * units, units], axis)
-        forget, admit, emit = valves.sigmoid().chunk(GATES - 1, axis)
+        units = gates.shape[2] // GATES
+        valves, candidate = gates.split([(GATES - 1) * units, units], 2)
+        forget, admit, emit = valves.sigmoid().chunk(GATES - 1, 2)
         cell = admit * candidate.tanh()
-        cell = cell if carried is None else torch.addcmul(cell, forget, carried[1])
+        cell = cell if carried is None else cell + forget * carried[1]
         carried = emit * cell.tanh(), cell
         outputs.append(carried[0])
-    return outputs, torch.cat(carried or (), axis)
+    return outputs, torch.cat(carried or (), 2)

@@ -1,5 +1,6 @@
 """DQN's loop: play a round, remember it, and make the updates that have fallen due."""
 
+import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,10 +10,9 @@ import torch
 
 from rlcli.agents.agent import Member
 from rlcli.agents.dqn.arena import Arena
-from rlcli.agents.dqn.arithmetic import LARGE_UPDATE, large_products, repeatable
+from rlcli.agents.dqn.arithmetic import LARGE_PRODUCT, for_training
 from rlcli.agents.dqn.settings import DQN
 from rlcli.agents.dqn.trainee import Trainee
-from rlcli.agents.dqn.update import bias_correction
 from rlcli.agents.lineup import Minds, Weights, brains_of
 from rlcli.envs.game import Game
 from rlcli.kernels import Array, kernel
@@ -32,7 +32,7 @@ class NetworkLearner:
         # Freeing one large block makes glibc keep its heap from then on. Otherwise it hands the
         # activations' pages back after every update, and faults them in again for the next.
         np.empty(31 * 2**20, np.uint8)
-        self._settings = settings
+        self._settings, self._game, self._device = settings, game, torch.device(device)
         self._steps = self._updates = 0
         self.arena = arena = Arena(settings, game, members, frozen)
         self.members = arena.members
@@ -42,20 +42,20 @@ class NetworkLearner:
         self.frames = self._latest.new_empty((rows, *self._latest.shape[1:]), device=device)
         """Every stored observation, once."""
         self._marks = np.zeros(rows, np.uint8)
-        self._keeps_episodes = game.is_compiled
         self._store()
         self.trainees = [
             Trainee(settings, game, members, brain, arena, self.frames) for brain in brains_of(game)
         ]
         self._narrow(len(members))
-        products = self.trainees[0].population.weights.numel() * settings.batch_size
-        self._is_large = device == "cpu" and products >= LARGE_UPDATE
-        _count_update(self.members, arena.seated[:0], 0, 1.0, self._rates)
+        weights = sum(map(math.prod, self.trainees[0].population.network.shapes.values()))
+        products = len(members) * weights * settings.batch_size
+        self._is_large = device == "cpu" and products >= LARGE_PRODUCT
+        _count_update(self.members, arena.seated[:0], 0, self._rates)
 
     def advance(self, until: int) -> None:
         deadline, limits = time.monotonic() + SECONDS_PER_CALL, self.members["limit"]
         last, next_to_finish, at_mark = int(limits.max()), 0, False
-        with repeatable(), large_products(self._is_large):
+        with for_training(self._is_large):
             while self._steps < min(until, last) and not at_mark:
                 if time.monotonic() > deadline and next_to_finish:
                     return  # without collecting the losses: the clock must not order a sum
@@ -84,10 +84,10 @@ class NetworkLearner:
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(state[name]))
         for rows, frames in replayed:
-            self.frames[torch.tensor(rows)] = torch.tensor(frames, device=self.frames.device)
+            self.frames[torch.tensor(rows)] = torch.tensor(frames, device=self._device)
             self._marks[rows] = _HANDED_OVER
         self._steps, self._updates, training = state["clock"].tolist()
-        if not self._keeps_episodes:
+        if not self._game.is_compiled:
             self.arena.start_episodes()
             self._store()
         self._narrow(training)
@@ -111,16 +111,13 @@ class NetworkLearner:
         self._narrow(training)
 
     def _narrow(self, training: int) -> None:
-        self._rates = np.zeros((training, 1), np.float32)
+        self._rates = np.zeros(training, np.float32)
         for trainee in self.trainees:
             trainee.narrow(self._rates)
 
     def _store(self) -> None:
-        rows, seen = (
-            part.to(self.frames.device, non_blocking=True)
-            for part in (self._latest_rows, self._latest)
-        )
-        self.frames.index_copy_(0, rows, seen)
+        rows = self._latest_rows.to(self._device, non_blocking=True)
+        self.frames.index_copy_(0, rows, self._latest.to(self._device, non_blocking=True))
         self._marks[self.arena.sights.rows] = _NEW
 
     def _round(self, last: int) -> bool:
@@ -138,9 +135,7 @@ class NetworkLearner:
         while (step := min(step + period - step % period for period in periods)) <= self._steps:
             if step % settings.steps_per_update == 0 and step >= settings.learning_starts:
                 self._updates += 1
-                _count_update(
-                    self.members, seated, step, bias_correction(self._updates), self._rates
-                )
+                _count_update(self.members, seated, step, self._rates)
                 for trainee in self.trainees:
                     trainee.update(self._updates)
             if step % settings.target_every == 0:
@@ -153,22 +148,18 @@ class NetworkLearner:
     def _collect_losses(self) -> None:
         seated = self.arena.seated[: len(self._rates)]
         for trainee in self.trainees:
-            samples, losses = (
-                trainee.plan.real.shape[2] * len(self.trainees),
-                trainee.population.losses,
-            )
+            samples = trainee.plan.real.shape[2] * len(self.trainees)
+            losses = trainee.population.state.losses
             self.members["tally"]["loss_sum"][seated] += losses.cpu().numpy() / samples
             losses.zero_()
 
 
 @kernel
-def _count_update(
-    members: Array, seated: Array, step: int, correction: float, rates: Array
-) -> None:
+def _count_update(members: Array, seated: Array, step: int, rates: Array) -> None:
     """Each member's learning rate for the update that is due at `step`."""
     for seat in range(len(seated)):
         member = members[seated[seat]]
         due = step <= member.limit
-        rates[seat, 0] = scheduled(member.alpha, step - 1, member.episodes) * correction * due
+        rates[seat] = scheduled(member.alpha, step - 1, member.episodes) * due
         member.updates += due
         member.tally.updates += 1

@@ -9,13 +9,15 @@ from torch import Tensor, nn
 
 from rlcli.agents.dqn.architecture import Inputs
 from rlcli.agents.dqn.network import Layers, Network
+from rlcli.agents.lineup import Weights
 from rlcli.errors import InputError, describe
-from rlcli.kernels import Array
 
 Builder = Callable[[tuple[int, ...], int], nn.Module]
 
 
 class Modular(Network):
+    is_fixed = False
+
     def __init__(
         self, build: Builder, inputs: Inputs, outputs: int, dueling: bool, device: str
     ) -> None:
@@ -38,9 +40,9 @@ class Modular(Network):
             )
         self.shapes = {name: tuple(part.shape) for name, part in self._module.named_parameters()}
 
-    def first_weights(self, key: int) -> Array:
+    def first_weights(self, key: int) -> Weights:
         with self.seeded(key):
-            return nn.utils.parameters_to_vector(self._build().parameters()).detach().numpy()
+            return {name: part.detach().numpy() for name, part in self._build().named_parameters()}
 
     @contextmanager
     def seeded(self, key: int) -> Iterator[None]:
@@ -54,7 +56,8 @@ class Modular(Network):
         self, layers: Layers, observations: Tensor, steps: int, state: Tensor | None
     ) -> tuple[Tensor, None]:
         if self.inputs.is_one_hot:
-            x = self.one_hot(observations)
+            x = self._scale.new_zeros((*observations.shape[:2], *self.inputs.shape))
+            x.scatter_(2, observations + self._first_inputs, 1.0)
         else:
             x = self.scaled(observations).movedim(-1, 2)
         # Dropout belongs to the pass that is learned from, not to acting or to the target.

@@ -1,7 +1,7 @@
 """A population of Q-networks as one batched function. The first axis is always the member."""
 
-import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
@@ -23,6 +23,8 @@ class Network(ABC):
     shapes: dict[str, tuple[int, ...]]
     state_size = 0
     """The numbers that its layers carry from one step to the next."""
+    is_fixed = True
+    """Whether every call makes the same operations, whatever the values."""
 
     def __init__(self, inputs: Inputs, dueling: bool, device: str) -> None:
         self.inputs, self._dueling = inputs, dueling
@@ -34,8 +36,16 @@ class Network(ABC):
             """Added to each part of an observation, it gives the number of the input that is on."""
 
     @abstractmethod
-    def first_weights(self, key: int) -> Array:
-        """One member's, as a vector."""
+    def first_weights(self, key: int) -> Weights:
+        """One member's."""
+
+    def first_layers(self, keys: Iterable[int]) -> Layers:
+        """For a member with each of these keys."""
+        members, device = [self.first_weights(key) for key in keys], self._scale.device
+        return {
+            name: torch.tensor(np.stack([each[name] for each in members]), device=device)
+            for name in self.shapes
+        }
 
     @abstractmethod
     def forward(
@@ -46,12 +56,6 @@ class Network(ABC):
     def seeded(self, key: int) -> AbstractContextManager[None]:
         """Around an update, for layers that draw random numbers."""
         return nullcontext()
-
-    def split(self, flat: Tensor) -> Layers:
-        """Views of [member, weight] for each of `shapes`."""
-        parts = flat.split([math.prod(shape) for shape in self.shapes.values()], 1)
-        named = zip(self.shapes.items(), parts, strict=True)
-        return {name: part.view(len(flat), *shape) for (name, shape), part in named}
 
     def __call__(self, layers: Layers, observations: Tensor, steps: int = 1) -> Tensor:
         """Q-values [member, step × batch, action], from no memory at the first step."""
@@ -81,12 +85,6 @@ class Network(ABC):
     def scaled(self, observations: Tensor) -> Tensor:
         channel = self.inputs.centre_on
         return (observations if channel is None else _centred(observations, channel)) * self._scale
-
-    def one_hot(self, observations: Tensor, on: float = 1.0) -> Tensor:
-        inputs = torch.zeros(
-            *observations.shape[:2], *self.inputs.shape, device=observations.device
-        )
-        return inputs.scatter_(2, observations + self._first_inputs, on)
 
     def _values(self, outputs: Tensor) -> Tensor:
         """Dueling heads: the last output is the state's value (Wang et al. 2016)."""

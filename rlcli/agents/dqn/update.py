@@ -1,19 +1,19 @@
 """One gradient step for a whole population. Every variant of DQN is a switch in here."""
 
-import math
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils._pytree import tree_map
 
 from rlcli.agents.dqn.network import Layers, Network
 from rlcli.agents.dqn.replay import Batch
 from rlcli.agents.dqn.settings import DQN
 
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
-"""Adam's constants (Kingma and Ba 2015)."""
+ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8}  # Kingma and Ba 2015
+ADAM |= {"lr": 1.0, "weight_decay": 1.0, "amsgrad": False, "maximize": False}
 LOSSES: dict[str, Callable[..., Tensor]] = {
     "huber": functional.huber_loss,
     "squared": functional.mse_loss,
@@ -40,62 +40,57 @@ def action_gap(batch: Batch, before: Tensor, widest: float) -> Tensor:
     return (before.amax(2) - chosen(before, batch.actions)).clamp_(max=widest)
 
 
-def bias_correction(updates: int) -> float:
-    """The factor on Adam's rate at its update number `updates`, counted from 1."""
-    return math.sqrt(1 - BETA2**updates) / (1 - BETA1**updates)
-
-
 class State(NamedTuple):
-    """What an update changes. All but the last are [member, weight]."""
+    """What training changes. The first axis of every tensor is the member."""
 
-    weights: Tensor
-    target: Tensor
-    mean: Tensor
-    square: Tensor
+    weights: Layers
+    target: Layers
+    mean: Layers
+    square: Layers
+    updates: Tensor
     losses: Tensor
     """Summed over samples and updates, until the learner collects them."""
 
 
-def first_state(weights: Tensor) -> State:
-    losses = weights.new_zeros(len(weights), dtype=torch.float64)
-    mean, square = torch.zeros_like(weights), torch.zeros_like(weights)
-    return State(weights, weights.clone(), mean, square, losses)
+def first_state(weights: Layers) -> State:
+    mean, square = (tree_map(torch.zeros_like, weights) for _ in range(2))
+    some = next(iter(weights.values()))
+    updates, losses = some.new_zeros(len(some)), some.new_zeros(len(some), dtype=torch.float64)
+    return State(weights, tree_map(torch.clone, weights), mean, square, updates, losses)
 
 
 class Population:
-    """Adam is written out because PyTorch's has one rate for each tensor, and here a tensor holds
-    all the members."""
-
     def __init__(self, network: Network, state: State, settings: DQN) -> None:
         self.network, self.state, self._settings = network, state, settings
-        self.weights, self.target, self.mean, self.square, self.losses = state
-        self.layers, self._target_layers = network.split(self.weights), network.split(self.target)
-        self._leaves = {name: part.detach().requires_grad_() for name, part in self.layers.items()}
+        self._leaves = tree_map(lambda part: part.detach().requires_grad_(), state.weights)
+        self._steps = [torch.zeros_like(part) for part in state.weights.values()]
 
-    def on(self, tensors: Iterable[Tensor]) -> "Population":
+    def on(self, state: State) -> "Population":
         """The same networks and settings, on another state."""
-        return Population(self.network, State(*tensors), self._settings)
+        return Population(self.network, state, self._settings)
 
     def copy_target(self) -> None:
-        if (rate := self._settings.target_rate) < 1:
-            self.target.lerp_(self.weights, rate)
-        else:
-            self.target.copy_(self.weights)
+        rate = self._settings.target_rate
+        for name, weights in self.state.weights.items():
+            if rate < 1:
+                self.state.target[name].lerp_(weights, rate)
+            else:
+                self.state.target[name].copy_(weights)
 
     def update(self, batch: Batch, rates: Tensor) -> Tensor | None:
-        """`rates` is [member, 1], with `bias_correction` applied. Gives each sample's error, if
-        priorities need it. Nothing here waits for a GPU."""
-        settings = self._settings
+        """A step at each member's rate. Gives each sample's error, if priorities need it. Nothing
+        here waits for a GPU."""
+        settings, state = self._settings, self.state
         if self.network.state_size or settings.advantage:
-            before, after = self._around(self._target_layers, batch)
+            before, after = self._around(state.target, batch)
         else:
-            after = self._after(self._target_layers, batch)
+            after = self._after(state.target, batch)
         if self.network.state_size:
             q, online_after = self._around(self._leaves, batch)
             judge = online_after.detach() if settings.double else None
         else:
             q = self.network(self._leaves, batch.observations[:, : batch.actions.shape[1]])
-            judge = self._after(self.layers, batch) if settings.double else None
+            judge = self._after(state.weights, batch) if settings.double else None
         q, target = chosen(q, batch.actions), learning_target(batch, after, judge)
         if settings.advantage:
             target.sub_(
@@ -107,9 +102,8 @@ class Population:
         parts = torch.autograd.grad(
             losses, list(self._leaves.values()), batch.weights, materialize_grads=True
         )
-        self.losses.add_(torch.linalg.vecdot(losses.detach(), batch.weights))
-        flat = [part.reshape(len(rates), -1) for part in parts]
-        self._descend(torch.cat(flat, 1), batch.actions.shape[1], rates)
+        state.losses.add_(torch.linalg.vecdot(losses.detach(), batch.weights))
+        self._descend([part.contiguous() for part in parts], batch.actions.shape[1], rates)
         if not settings.priority:
             return None
         errors = (q.detach() - target).abs_().mul_(batch.weights > 0)
@@ -126,11 +120,19 @@ class Population:
             return q[:, :count], q.take_along_dim(batch.ahead.unsqueeze(2), 1)
         return q[:, :count], q[:, count:]
 
-    def _descend(self, gradient: Tensor, samples: int, rates: Tensor) -> None:
+    def _descend(self, gradients: list[Tensor], samples: int, rates: Tensor) -> None:
         if longest := self._settings.gradient_clip:  # of the gradient of the mean loss
-            length = torch.linalg.vector_norm(gradient, dim=1, keepdim=True)
-            gradient.div_(length.div_(longest * samples).clamp_(min=1))
-        self.mean.lerp_(gradient, 1 - BETA1)
-        self.square.lerp_(gradient.square_(), 1 - BETA2)
-        scale = torch.add(self.square, EPSILON**2, out=gradient).rsqrt_()
-        self.weights.addcmul_(scale.mul_(self.mean), rates, value=-1)
+            squares = torch.stack([part.flatten(1).square().sum(1) for part in gradients])
+            excess = (squares.sum(0).sqrt() / (longest * samples)).clamp(min=1)
+            gradients = [part / _by_member(excess, part) for part in gradients]
+        # PyTorch's Adam has one rate for a tensor, and here a tensor holds all the members. So it
+        # runs at a rate of 1 on stand-ins that it first decays to nothing, which leaves its step.
+        state, weights = self.state, list(self.state.weights.values())
+        moments = list(state.mean.values()), list(state.square.values())
+        counts = [state.updates.add_(1)[0]] * len(weights)
+        torch._fused_adamw_(self._steps, gradients, *moments, [], counts, **ADAM)
+        torch._foreach_addcmul_(weights, self._steps, [_by_member(rates, part) for part in weights])
+
+
+def _by_member(values: Tensor, like: Tensor) -> Tensor:
+    return values.view(-1, *[1] * (like.dim() - 1))
