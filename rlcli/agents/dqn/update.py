@@ -98,11 +98,10 @@ class Population:
             )
 
         losses = LOSSES[settings.loss](q, target, reduction="none")
+        totals = torch.linalg.vecdot(losses, batch.weights)
+        state.losses.add_(totals.detach())
         # A sum, so that no member's gradient depends on how many others there are.
-        parts = torch.autograd.grad(
-            losses, list(self._leaves.values()), batch.weights, materialize_grads=True
-        )
-        state.losses.add_(torch.linalg.vecdot(losses.detach(), batch.weights))
+        parts = torch.autograd.grad(totals.sum(), [*self._leaves.values()], materialize_grads=True)
         self._descend([part.contiguous() for part in parts], batch.actions.shape[1], rates)
         if not settings.priority:
             return None
