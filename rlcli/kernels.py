@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core.caching import FunctionCache
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
@@ -28,9 +29,21 @@ Record = Any
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
 
+class _Unoptimised(Compiler):  # type: ignore[misc]
+    """Leaves a rule for the kernel to optimise. Only there is the length of a row of Q known, and
+    LLVM does not unroll a loop again once it has done so for an unknown length."""
+
+    def define_pipelines(self) -> Any:
+        state = self.state
+        state.library = state.targetctx.codegen().create_library("rule")
+        state.library._optimize_final_module = lambda: None
+        return super().define_pipelines()
+
+
 def rule(function: Function) -> Function:
     """Mark a small function that kernels inline and that plain Python can still call."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    register = register_jitable(forceinline=True, pipeline_class=_Unoptimised, **_OPTIONS)
+    return cast(Function, register(function))
 
 
 def kernel(function: Function) -> Function:
