@@ -1,18 +1,25 @@
+import copy
+import math
 import re
+import shutil
+import subprocess
+import sys
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import hydra
 import pytest
 import torch
 import yaml
+from hydra.core.config_store import ConfigStore
 from hypothesis import given
 from hypothesis import strategies as st
 from support import experiment
 
 from rlcli import InputError
+from rlcli.config import remembered
 from rlcli.config.catalog import GROUPS, Catalog, built_in_catalog
 from rlcli.config.request import Request
-from rlcli.config.variant import Variant
 from rlcli.search.study import Study
 
 
@@ -310,14 +317,42 @@ def test_a_misspelt_key_in_the_users_group_is_refused():
         Request("agent=typo", None, "mine")
 
 
-def test_it_works_inside_another_hydra_application(tmp_path):
+def test_it_works_inside_another_hydra_application(tmp_path, monkeypatch):
+    monkeypatch.setattr(ConfigStore.instance(), "repo", copy.deepcopy(ConfigStore.instance().repo))
+    ConfigStore.instance().store("config", make_dataclass("TheirSchema", [("rate", float)]))
     with hydra.initialize_config_dir(str(tmp_path), version_base=None):
         assert Study(Request("env=blob", None, tmp_path).variants[0]).untuned.game.size == 10
 
 
-def test_an_experiment_leaves_nothing_behind_in_later_configs():
-    before = Request("env=blob agent=dqn policy=boltzmann").grid()
-    catalog = Catalog()
+def test_an_experiment_leaves_nothing_behind_in_later_configs(tmp_path):
+    catalog, choices = Catalog(tmp_path), {"env": "blob", "agent": "dqn", "policy": "boltzmann"}
     catalog.defaults({"experiment": "blob_tutorial"})
-    later = catalog.defaults({"env": "blob", "agent": "dqn", "policy": "boltzmann"})
-    assert Variant(later, {}, {}, {}, {}).experiment({}) == before[0][1]
+    assert catalog.defaults(choices) == Catalog(tmp_path).defaults(choices)
+
+
+@pytest.mark.parametrize("choices", [{"optimizer": "asa"}, {"experiment": "blob_tutorial"}])
+def test_a_composition_is_remembered_until_a_file_changes(monkeypatch, tmp_path, choices):
+    conf = shutil.copytree(remembered.CONF, tmp_path / "conf", ignore=lambda *_: ["__pycache__"])
+    monkeypatch.setattr(remembered, "CONF", conf)
+    monkeypatch.setattr(sys, "pycache_prefix", None)
+    fresh = Catalog().defaults(choices)
+    assert repr(Catalog().defaults(choices)) == repr(fresh)
+    (entry,) = conf.glob("__pycache__/*.json")
+    entry.write_text(entry.read_text()[:99])
+    assert Catalog().defaults(choices) == fresh
+    entry.write_text(entry.read_text().replace('"seed": 0', '"seed": 7'))
+    assert Catalog().defaults(choices).values["seed"] == 7
+    (conf / "policy/greedy.yaml").write_text("# edited")
+    assert Catalog().defaults(choices) == fresh
+
+
+def test_a_plain_command_needs_hydra_only_once():
+    command = [sys.executable, "-X", "importtime", "-m", "rlcli", "config", "env=blob", "seeds=2"]
+    _, second = (subprocess.run(command, capture_output=True, check=True) for _ in range(2))
+    assert not re.search(rb"\| +(hydra|omegaconf)$", second.stderr, re.M)
+
+
+def test_either_bound_of_a_count_may_be_a_formula():
+    Path("mine.yaml").write_text("sweep.space.limit: {low: 10, high: = limit / 7}")
+    study = Study(Request(config="mine.yaml").variants[0])
+    assert study.space.ranges["limit"].high == math.ceil(150_000 / 7)

@@ -4,22 +4,13 @@ import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from importlib import resources
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 import yaml
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.config_repository import CachingConfigRepository
-from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
-from hydra._internal.defaults_list import create_defaults_list
-from hydra.core.plugins import Plugins
-from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
-from rlcli.config.overrides import override_parser
+from rlcli.config.remembered import CONF, composed
 from rlcli.config.sweep_settings import SweepSettings
 from rlcli.errors import InputError, nearest_spelling
 from rlcli.runner.experiment import Checkpoints, Evaluation, Run
@@ -92,16 +83,10 @@ def take_section(values: dict[str, Any], section: str) -> dict[str, Any]:
 
 
 class Catalog:
-    """The built-in groups, behind those of the user's `--config-dir`.
-
-    It has a loader of its own: Hydra's public one is a global, which a caller's own Hydra
-    application may be using.
-    """
+    """The built-in groups, behind those of the user's `--config-dir`."""
 
     def __init__(self, config_dir: Path | None = None) -> None:
         self.config_dir = config_dir
-        Plugins.instance()  # registers the file:// and pkg:// sources
-        path = ConfigSearchPathImpl()
         if config_dir:
             if not config_dir.is_dir():
                 raise InputError(f"--config-dir: there is no folder {config_dir}.")
@@ -110,17 +95,12 @@ class Catalog:
                     f"{config_dir / 'config.yaml'} would hide rlcli's own config.yaml. "
                     "Rename it, and pass it with --config."
                 )
-            path.append("user", f"file://{config_dir}")
             if str(config_dir) not in sys.path:
                 sys.path.append(str(config_dir))
-        path.append("main", "pkg://rlcli.conf")
-        path.append("schema", "structured://")
-        self._loader = ConfigLoaderImpl(path)
         self._composed: dict[frozenset[tuple[str, str]], Defaults] = {}
 
     def options(self, group: str) -> list[str]:
-        # Hydra's own listing opens every file, which would be a tenth of a short run.
-        folders = filter(None, (self.config_dir, Path(str(resources.files("rlcli.conf")))))
+        folders = filter(None, (self.config_dir, CONF))
         return sorted({path.stem for each in folders for path in (each / group).glob("*.yaml")})
 
     def option(self, group: str, typed: str) -> str:
@@ -137,12 +117,10 @@ class Catalog:
         key = frozenset(choices.items())
         if key not in self._composed:
             try:
-                self._composed[key] = self._compose(choices)
-            except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
-                cause = str(error.__cause__ or error).split("\nConfig search path")[0].strip()
-                raise InputError(
-                    f"In the options {' '.join(map('='.join, choices.items()))}: {cause}"
-                ) from None
+                self._composed[key] = self._defaults_of(choices)
+            except (ValueError, yaml.YAMLError) as error:
+                options = " ".join(map("=".join, choices.items()))
+                raise InputError(f"In the options {options}: {error}") from None
         return self._composed[key]
 
     def set_by_experiment(self, choices: Mapping[str, str]) -> list[str]:
@@ -154,17 +132,8 @@ class Catalog:
         usual = self.defaults(named | {g: o for g, o in choices.items() if g != "experiment"})
         return [key for key, value in changed.values.items() if usual.values.get(key) != value]
 
-    def _compose(self, choices: Mapping[str, str]) -> Defaults:
-        overrides = [f"{group}='{option}'" for group, option in choices.items()]
-        # `load_configuration` would also compose Hydra's own logging and launcher settings, which
-        # nothing here uses and which take most of its time.
-        parsed = override_parser().parse_overrides(overrides)
-        # Hydra merges into the files that it has cached, so each composition needs its own cache.
-        files = CachingConfigRepository(self._loader.repository)
-        listed = create_defaults_list(files, "config", parsed, False, False)
-        composed = self._loader._compose_config_from_defaults_list(listed.defaults, files)
-        tree: Any = OmegaConf.to_container(composed)
-        chosen = listed.overrides.known_choices
+    def _defaults_of(self, choices: Mapping[str, str]) -> Defaults:
+        tree, chosen = composed(choices, self.config_dir)
         values = dict(flatten(tree))
         names = {group: values.pop(f"{group}.name", chosen[group]) for group in GROUPS[:-1]}
         classes = {
@@ -187,18 +156,21 @@ class Catalog:
         }
         space = take_section(values, SPACE)
         defaults = Defaults(names, classes | FIXED_SECTIONS, values, search, space)
-        for key in values.keys() - defaults.keys.keys():
-            raise InputError(f"there is no key {key}.{nearest_spelling(key, defaults.keys)}")
-        for key in defaults.keys.keys() - values.keys():
-            raise InputError(
-                f"{key} has no default. Start from a built-in option with `defaults:`."
-            )
+        _check_keys(defaults)
         return defaults
 
 
 @cache
 def built_in_catalog() -> Catalog:
     return Catalog()
+
+
+def _check_keys(defaults: Defaults) -> None:
+    """The files must give values to the keys that the classes declare, and to no others."""
+    if unknown := min(defaults.values.keys() - defaults.keys.keys(), default=None):
+        raise InputError(f"there is no key {unknown}.{nearest_spelling(unknown, defaults.keys)}")
+    if unset := min(defaults.keys.keys() - defaults.values.keys(), default=None):
+        raise InputError(f"{unset} has no default. Start from a built-in option with `defaults:`.")
 
 
 def _fallback(marker: str) -> Any:
@@ -215,16 +187,3 @@ def _load_class(group: str, target: str) -> type[Settings]:
     if not (isinstance(found, type) and issubclass(found, Settings)):
         raise InputError(f"{group}._target_ {target} is not one of rlcli's kinds of class.")
     return found
-
-
-def interpolate(values: Mapping[str, Any], keys: list[str]) -> dict[str, Any]:
-    """Resolve OmegaConf's `${...}` in these keys alone. In all others it stays text."""
-    tree = DictConfig({})
-    try:
-        for key, value in values.items():
-            inert = key not in keys and "${" in str(value)
-            OmegaConf.update(tree, key, None if inert else value)
-        found = {key: OmegaConf.select(tree, key) for key in keys}
-    except OmegaConfBaseException as error:
-        raise InputError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from None
-    return {key: list(v) if OmegaConf.is_list(v) else v for key, v in found.items()}

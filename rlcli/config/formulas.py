@@ -2,6 +2,7 @@
 
 import ast
 import math
+import threading
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -11,9 +12,23 @@ import simpleeval
 from rlcli.errors import InputError
 
 _FUNCTIONS = {"min": min, "max": max, "round": round, "sqrt": math.sqrt, "log": math.log}
-_ALLOWED = (ast.Expr, ast.Constant, ast.Name, ast.Call, ast.IfExp)
-_ALLOWED += (ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare, ast.List)  # type: ignore[assignment]
+_ATOMS = (ast.Expr, ast.Constant, ast.Name, ast.List)
+_OPERATIONS = (ast.Call, ast.IfExp, ast.UnaryOp, ast.BinOp, ast.BoolOp, ast.Compare)
 _parse = lru_cache(maxsize=512)(simpleeval.SimpleEval.parse)
+
+
+class _PerThread(threading.local):
+    """Making an evaluator takes longer than using it, and it holds the names while it works."""
+
+    def __init__(self) -> None:
+        self.evaluator = evaluator = simpleeval.SimpleEval(functions=_FUNCTIONS)
+        evaluator.nodes[ast.List] = lambda node: list(map(evaluator._eval, node.elts))
+        evaluator.nodes = {node: evaluator.nodes[node] for node in (*_ATOMS, *_OPERATIONS)}
+        # Powers of whole numbers can be made to take minutes, and the file may be a stranger's.
+        evaluator.operators[ast.Pow] = math.pow
+
+
+_THREAD = _PerThread()
 
 
 def is_formula(value: Any) -> bool:
@@ -21,11 +36,8 @@ def is_formula(value: Any) -> bool:
 
 
 def calculate(key: str, formula: str, names: Mapping[str, Any]) -> Any:
-    evaluator = simpleeval.SimpleEval(functions=_FUNCTIONS, names=names)
-    evaluator.nodes[ast.List] = lambda node: list(map(evaluator._eval, node.elts))
-    evaluator.nodes = {node: evaluator.nodes[node] for node in _ALLOWED}
-    # Powers of whole numbers can be made to take minutes, and the file may be a stranger's.
-    evaluator.operators[ast.Pow] = math.pow
+    evaluator = _THREAD.evaluator
+    evaluator.names = names
     try:
         return evaluator.eval(formula, previously_parsed=_parse(formula[1:]))
     except simpleeval.NameNotDefined as error:

@@ -1,21 +1,14 @@
-"""Reads `key=value` as typed, with Hydra's grammar for lists, grids and search spaces."""
+"""Reads `key=value` as typed."""
 
 import os
 import re
 from collections.abc import Iterable
-from functools import cache
-from itertools import islice
-from typing import Any, cast
+from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import ChoiceSweep, IntervalSweep, QuotedString, RangeSweep
-from hydra.errors import HydraException
-
-from rlcli.config.ranges import SCALES, Choices, Interval
+from rlcli.config.ranges import Choices
 from rlcli.errors import InputError
 from rlcli.schema import Key
 
-MOST_CHOICES = 100_000
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
 _WORD_OR_NUMBER = re.compile(r"[\w.+-]*")
 
@@ -90,11 +83,6 @@ def _refuse_comma_in_number(name: str, key: Key, text: str, grid: Choices) -> No
             )
 
 
-@cache
-def override_parser() -> OverridesParser:
-    return OverridesParser.create()
-
-
 def _parse(name: str, text: str) -> Any:
     if _WORD_OR_NUMBER.fullmatch(text):
         return None if text.lower() == "null" else text
@@ -102,37 +90,6 @@ def _parse(name: str, text: str) -> Any:
 
 
 def _parse_with_types(name: str, text: str) -> Any:
-    try:
-        return _plain(name, override_parser().parse_override(f"key={text}").value())
-    except (HydraException, TypeError, ValueError, ArithmeticError) as error:
-        reason = str(error).splitlines()[0] if str(error) else type(error).__name__
-        if isinstance(error, InputError):
-            raise
-        raise InputError(f"Cannot read {name}={text}: {reason}") from None
+    from rlcli.config.grammar import parse_value
 
-
-def _plain(name: str, value: Any) -> Any:
-    if isinstance(value, QuotedString):
-        return value.text
-    if isinstance(value, list):
-        return [_plain(name, item) for item in value]
-    if isinstance(value, dict):
-        return {key: _plain(name, item) for key, item in value.items()}
-    if isinstance(value, ChoiceSweep | RangeSweep) and value.tags:
-        raise InputError(
-            f"{name}: only an interval takes a tag, as in tag(log,int(interval(1,99)))."
-        )
-    if isinstance(value, ChoiceSweep):
-        return Choices(tuple(_plain(name, item) for item in value.list))
-    if isinstance(value, RangeSweep):
-        values = tuple(islice(value.range(), MOST_CHOICES + 1))
-        if not 0 < len(values) <= MOST_CHOICES:
-            raise InputError(f"{name}: a range must have from 1 to {MOST_CHOICES:,} values.")
-        return Choices(values)
-    if isinstance(value, IntervalSweep):
-        if len(value.tags) > 1 or not value.tags <= set(SCALES):
-            raise InputError(f"{name}: an interval takes one of the tags {', '.join(SCALES)}.")
-        scale = next(iter(value.tags), "linear")
-        low, high = cast(tuple[float, float], (value.start, value.end))
-        return Interval(low, high, scale, isinstance(low, int))
-    return value
+    return parse_value(name, text)

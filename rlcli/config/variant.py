@@ -3,31 +3,21 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import cache
 from typing import Any, cast
 
 from rlcli.agents.agent import Agent
 from rlcli.agents.frozen import Frozen
-from rlcli.config.catalog import (
-    FORMULAS,
-    SWEEP_SECTIONS,
-    Defaults,
-    dotted,
-    interpolate,
-    take_section,
-)
+from rlcli.config.catalog import FORMULAS, SWEEP_SECTIONS, Defaults, dotted, take_section
 from rlcli.config.formulas import calculate, is_formula
-from rlcli.config.overrides import read_value
 from rlcli.config.ranges import Choices, Interval, Range
+from rlcli.config.written import checked_range, read_written
 from rlcli.envs.game import Game
 from rlcli.envs.sides import LEARN, SCRIPTED
 from rlcli.errors import InputError
 from rlcli.policies.policy import Policy
 from rlcli.runner.experiment import Checkpoints, Evaluation, Experiment, Launcher, Run
-from rlcli.schema import LARGEST_COUNT, Arguments, Key, Settings, keys_of
-
-_BOUND, _FLAG = Key("", kind=float), Key("", kind=bool)
+from rlcli.schema import LARGEST_COUNT, Arguments, Settings, keys_of
 
 
 class Variant:
@@ -49,16 +39,18 @@ class Variant:
         """The keys that the user gave several values."""
         self.space = {key: written for key, written in space.items() if key not in typed}
         """Ranges that only a sweep reads, still as written."""
-        given = {key: self._from_file(key, value) for key, value in saved.items()} | dict(typed)
+        keys = defaults.keys
+        given = {key: read_written(key, keys[key], value) for key, value in saved.items()}
+        given |= typed
         for key, value in given.items():
             if isinstance(value, Choices | Interval):
-                self.ranges[key] = self.checked_range(key, value)
+                self.ranges[key] = checked_range(key, keys[key], value)
             else:
                 self.values[key] = value
                 self.pinned.add(key)
         for key, value in defaults.values.items():
-            if isinstance(value, list) and key not in given and not defaults.keys[key].takes_list:
-                self.ranges[key] = self.checked_range(key, Choices(tuple(value)))
+            if isinstance(value, list) and key not in given and not keys[key].takes_list:
+                self.ranges[key] = checked_range(key, keys[key], Choices(tuple(value)))
                 self.values[key] = value[0]
         self.load_frozen: Callable[[str], Frozen] | None = None
         self._linked = [k for k, v in defaults.values.items() if "${" in str(v) and k not in given]
@@ -66,7 +58,8 @@ class Variant:
 
     def experiment(self, point: Mapping[str, Any], *, with_frozen: bool = True) -> Experiment:
         """The configuration with these keys set to these values."""
-        values, game = self._values_at(point), self.game(point)
+        values = self._values_at(point)
+        game = self._game_of(values)
         names = game.facts() | {"max_steps": game.horizon}
         if values["episodes"] is not None and "limit" not in self.pinned | point.keys():
             values["limit"] = f"= min(episodes * max_steps, {LARGEST_COUNT})"
@@ -102,7 +95,9 @@ class Variant:
         return made
 
     def game(self, point: Mapping[str, Any]) -> Game:
-        values = self._values_at(point)
+        return self._game_of(self._values_at(point))
+
+    def _game_of(self, values: Mapping[str, Any]) -> Game:
         env = repr([(key, value) for key, value in values.items() if key.startswith("env.")])
         if env not in self._games:
             self._games[env] = self._build("env", Game, values, {})
@@ -110,8 +105,11 @@ class Variant:
 
     def _values_at(self, point: Mapping[str, Any]) -> dict[str, Any]:
         values = self.values | dict(point)
-        linked = [key for key in self._linked if key not in point]
-        return values | interpolate(values, linked) if linked else values
+        if linked := [key for key in self._linked if key not in point]:
+            from rlcli.config.composition import interpolate
+
+            values |= interpolate(values, linked)
+        return values
 
     def section(self, section: str, kind: Any, base: Experiment, **names: Any) -> Any:
         """The settings of a section that is not part of an experiment."""
@@ -143,59 +141,6 @@ class Variant:
             if isinstance(values, Interval):
                 raise InputError(f"{key}: an interval is for rlcli sweep. For a grid, write a,b,c.")
             yield values.values
-
-    def read_range(self, key: str, written: Any, names: Mapping[str, Any]) -> Range:
-        """A range as YAML has it: Hydra's syntax, a list, or `{low, high, scale, integer}`."""
-        if key not in self.defaults.keys:
-            raise InputError(f"The search space names {key}, which is not a key.")
-        if isinstance(written, Mapping):
-            if not {"low", "high"} <= written.keys() <= {"low", "high", "scale", "integer"}:
-                raise InputError(
-                    f"{key}: a range has low and high, and may have scale and integer."
-                )
-            low, high = (
-                _BOUND.check(key, calculate(key, bound, names) if is_formula(bound) else bound)
-                for bound in (written["low"], written["high"])
-            )
-            if self.defaults.keys[key].kind is int and is_formula(written["low"]):
-                low, high = math.ceil(low), math.ceil(high)
-            integer = _FLAG.check(f"{key}'s integer", written.get("integer", False))
-            found: Any = Interval(low, high, written.get("scale", "linear"), integer)
-        elif isinstance(written, list):
-            found = Choices(tuple(written))
-        else:
-            found = read_value(key, self.defaults.keys[key], str(written))
-        return self.checked_range(key, found if isinstance(found, Range) else Choices((found,)))
-
-    def checked_range(self, name: str, found: Range) -> Range:
-        key = self.defaults.keys[name]
-        if isinstance(found, Choices):
-            if not found.values:
-                raise InputError(f"{name}: the list of values is empty.")
-            # A file keeps its name here, to label the run; it is read when the game is built.
-            values = (replace(key, load=None).check(name, value) for value in found.values)
-            return Choices(tuple({repr(value): value for value in values}.values()))
-        if key.kind not in (int, float):
-            raise InputError(f"{name} must be {key.admits}, so it cannot take an interval.")
-        try:
-            found.check(name)
-        except InputError as error:
-            raise InputError(f"{error} It must be {key.admits}.") from None
-        low, high = key.check(name, found.low), key.check(name, found.high)
-        return Interval(low, high, found.scale, found.integer or key.kind is int)
-
-    def _from_file(self, name: str, value: Any) -> Any:
-        """A value as the command line would give it. A list for a plain key is a grid."""
-        key = self.defaults.keys[name]
-        if key.kind is Any or (key.kind is Arguments and isinstance(value, Mapping)):
-            return value
-        if isinstance(value, list) and (
-            not key.takes_list or any(isinstance(v, list) for v in value)
-        ):
-            return Choices(tuple(value))
-        if isinstance(value, Mapping):
-            return self.read_range(name, value, {})
-        return read_value(name, key, value) if isinstance(value, str) else value
 
     def _build(
         self, section: str, kind: Any, values: Mapping[str, Any], names: Mapping[str, Any]

@@ -7,6 +7,7 @@ from typing import Any
 
 from rlcli.config.ranges import Choices, Range
 from rlcli.config.variant import Variant, names_in
+from rlcli.config.written import read_range
 from rlcli.errors import InputError
 from rlcli.runner.experiment import Experiment
 from rlcli.search.optimizers.optimizer import Cube
@@ -55,8 +56,10 @@ def space_of(variant: Variant, untuned: Experiment) -> Space:
         written = {k: v for k, v in variant.defaults.search.items() if k not in variant.pinned}
         if untuned.run.episodes:
             written.pop("limit", None)
-    names = names_in(untuned)
-    ranges = {key: variant.read_range(key, each, names) for key, each in written.items()}
+    names, keys = names_in(untuned), variant.defaults.keys
+    if unknown := [key for key in written if key not in keys]:
+        raise InputError(f"The search space names {unknown[0]}, which is not a key.")
+    ranges = {key: read_range(key, keys[key], each, names) for key, each in written.items()}
     ranges |= variant.ranges
     if not ranges:
         raise InputError(
