@@ -8,9 +8,11 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium import spaces
 from support import experiment, learner_for, run_to_the_limit, table_of, transitions
 
 import rlcli
+from rlcli.envs.outside.encoding import Bins, Encoder
 
 ECHO = "env=gym env.id=own_envs:Echo-v0 eval.every=0 eval.episodes=20"
 ODOMETER = "env=gym env.id=own_envs:Odometer-v0 eval.every=0 eval.episodes=2"
@@ -117,6 +119,15 @@ def test_a_folder_imports_its_module_only_when_trusted(cli):
 def test_trouble_inside_an_environment_ends_the_run(cli, trouble, status, said):
     done = cli("train", *ECHO.split(), f"env.kwargs.trouble={trouble}")
     assert (done.status, said in done.err) == (status, True)
+
+
+def test_bins_by_hand():
+    source = spaces.Tuple([spaces.Box(-np.inf, np.inf, (4,)), spaces.Discrete(2, start=5)])
+    encode = Encoder(source, Bins((4,), (-1.0,), (1.0,))).encode
+    assert encode(([-7, -0.5, 0.49, np.inf], 6)).tolist() == [0, 1, 2, 3, 1]
+    for stray in (([0, 0, 0, np.nan], 6), ([0, 0, 0, 0], 4), ([0, 0, 0], 6), ([0] * 5, 6)):
+        with pytest.raises(ValueError, match="is not in"):
+            encode(stray)
 
 
 def test_an_observation_outside_its_space_is_an_error():

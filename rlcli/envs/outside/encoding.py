@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from rlcli.errors import InputError
-from rlcli.kernels import Array
+from rlcli.kernels import Array, kernel
 
 MOST_ACTIONS = 4096
 _WIDEST_DIGIT = 2**24
@@ -29,7 +31,7 @@ def list_actions(space: spaces.Space[Any]) -> list[Any]:
             f"The actions are {space}, and Q-learning needs discrete ones. Choose a discrete "
             "version of the environment, or wrap it in gymnasium.wrappers.DiscretizeAction."
         )
-    (box,) = _boxes(space)
+    box = _as_box(space)
     counts = (box.high - box.low + 1).ravel().tolist()
     if math.prod(counts) > MOST_ACTIONS:
         raise InputError(f"{space} has more than {MOST_ACTIONS:,} actions, which is the limit.")
@@ -43,57 +45,70 @@ class Encoder:
     last, and anything else becomes a vector. With bins, continuous parts become finite."""
 
     def __init__(self, source: spaces.Space[Any], bins: Bins | None = None) -> None:
-        self._source, self._bins = source, None
-        boxes = list(_boxes(source))
-        self._low, high = (
+        self._source, self._paths = source, [path for path, _ in _leaves(source)]
+        boxes = [_as_box(leaf) for _, leaf in _leaves(source)]
+        low, high = (
             np.concatenate([getattr(box, end).ravel() for box in boxes], dtype=float)
             for end in ("low", "high")
         )
         whole = np.concatenate([np.full(box.low.size, box.dtype.kind != "f") for box in boxes])
-        counts = high - self._low + 1
+        counts = high - low + 1
         self.continuous = ~whole | (counts > _WIDEST_DIGIT)
-        self.bounds = self._low[self.continuous], high[self.continuous]
-        if bins and self.continuous.any():
-            self._bins = _for_each_part(bins, int(self.continuous.sum()))
-            counts[self.continuous], self._low[self.continuous] = self._bins[0], 0
+        self.bounds = low[self.continuous], high[self.continuous]
+        bins = bins if self.continuous.any() else None
+        if bins:
+            binned = self.continuous
+            counts[binned], low[binned], high[binned] = _for_each_part(bins, int(binned.sum()))
 
         self.space: spaces.Discrete | spaces.Box
-        self._encode: Callable[[Any], Array]
-        if isinstance(source, spaces.Box) and _is_image(source) and not self._bins:
+        self.encode: Callable[[Any], Array]
+        if isinstance(source, spaces.Box) and _is_image(source) and not bins:
             kind: Any = np.uint8 if source.dtype == np.uint8 else np.float32
             low, high = (_channels_last(end).astype(kind) for end in (source.low, source.high))
-            self._encode, self.space = _channels_last, spaces.Box(low, high, dtype=kind)
-        elif self.continuous.any() and not self._bins:
+            self.encode, self.space = _channels_last, spaces.Box(low, high, dtype=kind)
+        elif self.continuous.any() and not bins:
             flat: Any = spaces.flatten_space(source)
             with np.errstate(over="ignore"):
                 low, high = (end.astype(np.float32) for end in (flat.low, flat.high))
-            self._encode, self.space = self._vector, spaces.Box(low, high)
+            is_plain = isinstance(source, spaces.Box)
+            self.encode = np.asarray if is_plain else self._vector
+            self.space = spaces.Box(low, high)
         else:
-            self._encode, self.space = self._digits, finite_space(counts)
-
-    def __call__(self, observation: Any) -> Array:
-        return self._encode(observation)
+            self._scales = low, high, counts, self.continuous
+            self.encode, self.space = self._digits, finite_space(counts)
 
     def parts(self, observation: Any) -> Array:
-        """Every number in an observation."""
-        return np.concatenate(list(_arrays(self._source, observation)), axis=None, dtype=float)
+        """Every number in an observation, in a new array."""
+        if self._paths == [()]:
+            return np.array(observation, float).ravel()
+        leaves = [reduce(getitem, path, observation) for path in self._paths]
+        return np.concatenate(leaves, axis=None, dtype=float)
 
     def _vector(self, observation: Any) -> Array:
-        is_plain = isinstance(self._source, spaces.Box)
-        return np.asarray(observation if is_plain else spaces.flatten(self._source, observation))
+        return np.asarray(spaces.flatten(self._source, observation))
 
     def _digits(self, observation: Any) -> Array:
         parts = self.parts(observation)
-        if self._bins:
-            counts, low, high = self._bins
-            place = (parts[self.continuous] - low) / (high - low) * counts
-            parts[self.continuous] = np.minimum(np.maximum(place, 0), counts - 1) // 1
-        parts -= self._low
         # A digit out of range would be a read and a write outside the table.
-        top = self.space.n - 1 if isinstance(self.space, spaces.Discrete) else self.space.high
-        if not ((parts >= 0) & (parts <= top)).all():
+        if not _make_digits(parts, *self._scales):
             raise ValueError(f"The observation {observation!r} is not in {self._source}.")
         return parts
+
+
+@kernel
+def _make_digits(parts: Array, low: Array, high: Array, counts: Array, is_binned: Array) -> bool:
+    """In place, and tell whether all are in range. On a few numbers, NumPy would take longer than
+    most environments' steps."""
+    if len(parts) != len(counts):
+        return False
+    for part in range(len(parts)):
+        digit, last = parts[part] - low[part], counts[part] - 1
+        if is_binned[part] and not math.isnan(digit):
+            digit = np.floor(min(max(digit / (high[part] - low[part]) * counts[part], 0), last))
+        if not 0 <= digit <= last:
+            return False
+        parts[part] = digit
+    return True
 
 
 def finite_space(counts: Array) -> spaces.Discrete | spaces.Box:
@@ -106,7 +121,7 @@ def common_space(encoders: Sequence[Encoder]) -> spaces.Discrete | spaces.Box:
     """A space for all the players. Where theirs differ it is a vector, and zeros fill the rest."""
     if all(encoder.space == encoders[0].space for encoder in encoders):
         return encoders[0].space
-    boxes = [next(_boxes(encoder.space)) for encoder in encoders]
+    boxes = [_as_box(encoder.space) for encoder in encoders]
     low, high = np.zeros((2, max(box.low.size for box in boxes)), np.float32)
     for box in boxes:
         size = box.low.size
@@ -140,29 +155,26 @@ def _channels_last(image: Any) -> Array:
     return np.moveaxis(image, 0, -1) if is_first else np.atleast_3d(image)
 
 
-def _boxes(space: spaces.Space[Any]) -> Iterator[Any]:
+def _leaves(space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Each plain space within this one, after the indices that lead to it."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        for name, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            yield from _leaves(part, (*path, name))
+    else:
+        yield path, space
+
+
+def _as_box(space: spaces.Space[Any]) -> Any:
     match space:
         case spaces.Box():
-            yield space
+            return space
         case spaces.Discrete():
-            yield spaces.Box(space.start, space.start + space.n - 1, (1,), np.int64)
+            return spaces.Box(space.start, space.start + space.n - 1, (1,), np.int64)
         case spaces.MultiDiscrete():
-            yield spaces.Box(space.start, space.start + space.nvec - 1, dtype=np.int64)
+            return spaces.Box(space.start, space.start + space.nvec - 1, dtype=np.int64)
         case spaces.MultiBinary():
-            yield spaces.Box(0, 1, space.shape, np.int64)
-        case spaces.Tuple() | spaces.Dict():
-            for part in space.values() if isinstance(space, spaces.Dict) else space:
-                yield from _boxes(part)
-        case _:
-            raise InputError(
-                f"Observations in {space} have no fixed size. Wrap the environment so that they "
-                "are Discrete, Box, MultiDiscrete, MultiBinary, or a Tuple or Dict of those."
-            )
-
-
-def _arrays(space: spaces.Space[Any], observation: Any) -> Iterator[Any]:
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        for name in space if isinstance(space, spaces.Dict) else range(len(space)):
-            yield from _arrays(space[name], observation[name])  # type: ignore[index]
-    else:
-        yield observation
+            return spaces.Box(0, 1, space.shape, np.int64)
+    raise InputError(
+        f"Observations in {space} have no fixed size. Wrap the environment so that they "
+        "are Discrete, Box, MultiDiscrete, MultiBinary, or a Tuple or Dict of those."
+    )

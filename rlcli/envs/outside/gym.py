@@ -133,6 +133,7 @@ class _Connection:
         standings[0] = PLAYING
 
     def step(self, actions: Array, seen: Array, standings: Array, rewards: Array) -> None:
-        observation, rewards[0], ended, cut, _ = self.env.step(self._game.action_for(actions[0]))
+        action = self._game.action_for(actions.item())
+        observation, rewards[0], ended, cut, _ = self.env.step(action)
         self._game.write(observation, 0, seen[0])
         standings[0] = FINISHED if ended else CUT_OFF if cut else PLAYING

@@ -119,10 +119,11 @@ def _serve(
     This is a generator because it resumes inside its `try`. A function would meet a pending Ctrl-C
     before its first line, and ctypes would drop it.
     """
+    copies = list(zip(connections, mail.seen, mail.standings, strict=True))
     try:
         while True:
             copy, request = divmod((yield), 2)
-            connection, seen, standings = connections[copy], mail.seen[copy], mail.standings[copy]
+            connection, seen, standings = copies[copy]
             if request == _STEP:
                 connection.step(mail.actions, seen, standings, mail.rewards)
             else:

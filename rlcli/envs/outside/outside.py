@@ -6,7 +6,8 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -91,9 +92,21 @@ class Outside(Game):
         survey = cls.look_at(earlier["id"], earlier["kwargs"])
         low = high = None
         if earlier["bins"] and None in (earlier.get("bin_low"), earlier.get("bin_high")):
-            observations = cls.sample(earlier["id"], earlier["kwargs"])
-            low, high = _ranges(Encoder(survey.observation_spaces[0]), observations)
+            low, high = cls._bin_range(earlier["id"], earlier["kwargs"])
         return {"time_limit": survey.time_limit or NO_TIME_LIMIT, "low": low, "high": high}
+
+    @classmethod
+    @lru_cache(maxsize=16)
+    def _bin_range(cls, name: str, kwargs: Arguments) -> list[tuple[float, ...]]:
+        """The space's bounds, or for an unbounded part the greatest size that random play meets."""
+        encoder = Encoder(cls.look_at(name, kwargs).observation_spaces[0])
+        low, high = encoder.bounds
+        if (unbounded := high - low > 1e9).any():
+            parts = list(map(encoder.parts, islice(cls.sample(name, kwargs), SAMPLED_STEPS)))
+            reach = np.abs(parts).max(0)[encoder.continuous][unbounded].clip(1e-3)
+            low[unbounded] = np.maximum(low[unbounded], -reach)
+            high[unbounded] = np.minimum(high[unbounded], reach)
+        return [tuple(float(f"{value:.4g}") for value in end) for end in (low, high)]
 
     def __post_init__(self) -> None:
         if self.bins and not any(encoder.continuous.any() for encoder in self.encoders):
@@ -182,31 +195,20 @@ class Outside(Game):
 
     def write(self, observation: Any, player: int, out: Array) -> None:
         """Copy an observation, so that the environment is free to change its own array."""
-        encoded = self.encoders[player](observation).reshape(-1)
+        encoded = self.encoders[player].encode(observation).ravel()
         out[: len(encoded)] = encoded
 
     def admits(self, states: Array) -> bool:
         return np.array_equal(states["copy"], np.arange(len(states)))
 
     def facts(self) -> dict[str, Any]:
+        features = math.prod(self.observation_space.shape or ())
         return {
             "atari": self.survey.is_atari,
             "image": self.has_images,
             "finite": self.digits is not None and sum(self.digits) <= 10_000,
             "states": min(math.prod(self.digits or (10**9,)), 10**9),
-            "features": (features := math.prod(self.observation_space.shape or ())),
+            "features": features,
             "tiny": features <= 4 and self.digits is None,
             "compiled": self.is_compiled,
-            "players": self.players,
         }
-
-
-def _ranges(encoder: Encoder, observations: Iterator[Any]) -> tuple[Any, Any]:
-    """The space's bounds, or for an unbounded part the greatest size that random play meets."""
-    low, high = (bound.copy() for bound in encoder.bounds)
-    if (unbounded := high - low > 1e9).any():
-        parts = [encoder.parts(next(observations)) for _ in range(SAMPLED_STEPS)]
-        reach = np.abs(parts).max(0)[encoder.continuous][unbounded].clip(1e-3)
-        low[unbounded] = np.maximum(low[unbounded], -reach)
-        high[unbounded] = np.minimum(high[unbounded], reach)
-    return tuple(tuple(float(f"{value:.4g}") for value in end) for end in (low, high))  # type: ignore[return-value]
