@@ -6,10 +6,12 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from scipy.sparse import csgraph
 from support import experiment
 
 import rlcli
-from rlcli.envs.layout import generate_layout
+from rlcli.envs.layout import Layout, generate_layout
+from rlcli.envs.pursuit_rules import RUNNING
 
 GAMES = [
     ("Maze", {}),
@@ -111,6 +113,34 @@ def test_a_generated_maze_is_a_tree_over_all_its_rooms(size, seed):
     assert len(open_cells) == 2 * (size // 2) ** 2 - 1
     assert passages == len(open_cells) - 1
     assert layout.route >= 2 * (size - 3)
+
+
+def test_distances_agree_with_scipys():
+    layout = Layout(("S..#.", ".#G#.", "....#"))
+    inside, cells = np.flatnonzero(~layout.mask("#")), np.arange(15)
+    graph = np.zeros((15, 15))
+    graph[cells[:, None], layout.moves] = 1
+    expected = np.minimum(csgraph.shortest_path(graph, indices=inside), 2**16 - 1)
+    assert np.array_equal(layout.distances()[inside], expected)
+    assert (layout.route, layout.floor.tolist()) == (3, [0, 1, 2, 5, 10, 11, 12, 13])
+
+
+def test_pursuits_compact_view_has_the_two_nearest_with_opponents_first():
+    game = experiment("env=pursuit env.evaders=3 env.pursuers=2 env.size=7 env.head_start=1").game
+    state, generator = game.new_states(1)[0], np.random.default_rng(0)
+    for _ in range(200):
+        cells = state.cells[:5] = generator.choice(game.plan.floor, 5)
+        state.fates[:3] = generator.integers(2, size=3)
+        places = np.transpose(np.divmod(cells, game.plan.width))
+        for player in range(5):
+            others = sorted(
+                ((other < 3) == (player < 3), game.rules.distances[cells[player], cell], other)
+                for other, cell in enumerate(cells)
+                if other != player and state.fates[other] == RUNNING
+            )
+            nearest = [*(other for *_, other in others), player, player][:2]
+            offsets = (places[nearest] - places[player]).clip(-3, 3).ravel()
+            assert game.observation_of(state, player).tolist() == [cells[player], *offsets]
 
 
 def test_the_layout_seed_chooses_the_maze():

@@ -3,21 +3,23 @@
 import itertools
 import math
 import random
-from collections import deque
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rlcli.envs.maze_file import FLOOR, GOAL, START, TRAP, WALL, parse_maze
 from rlcli.errors import InputError, nearest_spelling
-from rlcli.kernels import Array
+from rlcli.kernels import Array, kernel
 from rlcli.schema import plain_name
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("layouts").glob("*.txt"))}
 DIRECTIONS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """Up, right, down and left, as changes of row and column."""
 LARGEST_FILE = 20_000_000
+_NO_WAY = np.iinfo(np.uint32).max
 
 
 class Layout:
@@ -36,49 +38,55 @@ class Layout:
     @cached_property
     def moves(self) -> Array:
         """The cell that each direction leads to from each cell."""
-        cells = np.arange(len(self.symbols))
-        row, column = np.divmod(cells[:, None], self.width)
-        down, right = np.transpose(DIRECTIONS)
-        ahead = np.clip(row + down, 0, self.height - 1) * self.width
-        ahead += np.clip(column + right, 0, self.width - 1)
-        return np.where(self.mask(WALL)[ahead], cells[:, None], ahead).astype(np.uint32)
-
-    @cached_property
-    def _distances(self) -> dict[int, int]:
-        moves = self.moves.ravel().data
-        distances, queue = {self.start: 0}, deque([self.start])
-        while queue:
-            cell = queue.popleft()
-            for ahead in moves[4 * cell : 4 * cell + 4]:
-                if ahead not in distances:
-                    distances[ahead] = distances[cell] + 1
-                    if self.symbols[ahead] == FLOOR:
-                        queue.append(ahead)
-        return distances
+        cells = np.arange(len(self.symbols), dtype=np.uint32).reshape(self.height, self.width)
+        around = sliding_window_view(np.pad(cells, 1, "edge"), (3, 3))
+        ahead = np.stack([around[..., 1 + down, 1 + right] for down, right in DIRECTIONS], -1)
+        return np.where(self.mask(WALL)[ahead], cells[..., None], ahead).reshape(cells.size, -1)
 
     def distances(self) -> Array:
         """The fewest moves between any two cells; the type's greatest value if there is no way."""
-        from scipy.sparse import csgraph, csr_array  # slow to import, and mazes do not need it
-
-        cells, none = len(self.symbols), np.iinfo(np.uint16).max
-        edges = np.arange(cells).repeat(len(DIRECTIONS)), self.moves.ravel()
-        graph = csr_array((np.ones(self.moves.size), edges), (cells, cells))
-        distances, inside = np.full((cells, cells), none, np.uint16), ~self.mask(WALL)
-        found = csgraph.shortest_path(graph, unweighted=True, indices=np.flatnonzero(inside))
-        distances[inside] = np.minimum(found, none, out=found)
-        return distances
+        return self._distances(np.arange(len(self.symbols)), ~self.mask(WALL), np.uint16)
 
     @cached_property
     def floor(self) -> Array:
         """The cells that play can reach and go on from."""
-        reached = np.sort(np.fromiter(self._distances, np.int64))
-        return np.asarray(reached[self.mask(FLOOR + START)[reached]])
+        return np.flatnonzero((self._from_start < _NO_WAY) & self.mask(FLOOR + START))
 
     @cached_property
     def route(self) -> int | None:
         """The fewest moves from the start to a goal, if there is a way."""
-        goals = np.flatnonzero(self.mask(GOAL)).tolist()
-        return min((self._distances[g] for g in goals if g in self._distances), default=None)
+        fewest = int(self._from_start[self.mask(GOAL)].min(initial=_NO_WAY))
+        return fewest if fewest < _NO_WAY else None
+
+    @cached_property
+    def _from_start(self) -> Array:
+        return self._distances(np.array([self.start]), self.mask(FLOOR + START), np.uint32).ravel()
+
+    def _distances(self, sources: Array, passable: Array, kind: Any) -> Array:
+        distances = np.full((len(sources), len(passable)), np.iinfo(kind).max, kind)
+        _search(self.moves, passable, sources, distances, np.empty(len(passable), np.int64))
+        return distances
+
+
+@kernel
+def _search(moves: Array, passable: Array, sources: Array, distances: Array, queue: Array) -> None:
+    """Breadth first from each source, into a row of `distances` that holds its greatest value.
+
+    SciPy's graph routines would take longer to import than a small game takes to learn.
+    """
+    for row, source in enumerate(sources):
+        if not passable[source]:
+            continue
+        found, no_way = distances[row], distances[row, source]
+        found[source], queue[0] = 0, source
+        head, tail = 0, 1
+        while head < tail:
+            cell, head = queue[head], head + 1
+            for ahead in moves[cell]:
+                if found[ahead] == no_way:
+                    found[ahead] = found[cell] + 1
+                    if passable[ahead]:
+                        queue[tail], tail = ahead, tail + 1
 
 
 def embed_layout(layout: str) -> str:

@@ -1,6 +1,5 @@
 """The maze: walk from the start to a goal, past traps, on ground that may be slippery."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
@@ -8,9 +7,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from rlcli.envs.game import Dynamics, Game, Model, reward_key, within
-from rlcli.envs.layout import BUILT_IN, Layout, embed_layout, find_layout, generate_layout
-from rlcli.envs.maze_file import GOAL, LONGEST_SIDE, TRAP, WALL
+from rlcli.envs.game import Dynamics, Model, reward_key, within
+from rlcli.envs.laid_out import LaidOut, paint
+from rlcli.envs.maze_file import GOAL, TRAP, WALL
 from rlcli.kernels import Array, Record, rule
 from rlcli.schema import Key
 
@@ -83,8 +82,7 @@ def observe_index(rules: MazeRules, state: Record, player: int, out: Array) -> N
 
 @rule
 def observe_image(rules: MazeRules, state: Record, player: int, out: Array) -> None:
-    for position in range(rules.scenery.size):
-        out.flat[position] = rules.scenery.flat[position]
+    paint(rules.scenery, out)
     width = out.shape[1]
     out[state.cell // width, state.cell % width, AGENT_CHANNEL] = 255
 
@@ -98,20 +96,10 @@ def _number_views(scenery: Array, side: int) -> Array:
     return np.array([first.setdefault(view, cell) for cell, view in enumerate(seen)])
 
 
-def _plan(layout: str | None, size: int, layout_seed: int) -> Layout:
-    return find_layout(layout) if layout else generate_layout(size, layout_seed)
-
-
 @dataclass(frozen=True)
-class Maze(Game):
+class Maze(LaidOut):
     """Reach the goal of a maze, avoiding its traps."""
 
-    layout: Annotated[
-        str | None,
-        Key(f"a maze file, or {', '.join(BUILT_IN)}; null generates one", load=embed_layout),
-    ]
-    size: Annotated[int, Key("side of a generated maze, walls included; odd", 5, most=LONGEST_SIDE)]
-    layout_seed: Annotated[int, Key("which maze is generated", least=0)]
     slip: Annotated[float, Key("chance that a move goes to one side", least=0, most=1)]
     step_reward: Annotated[float, reward_key("reward for a move that ends on the floor")]
     goal_reward: Annotated[float, reward_key("reward for entering a goal")]
@@ -126,19 +114,9 @@ class Maze(Game):
     action_names = ("up", "right", "down", "left")
     state_type = np.dtype([("cell", np.uint32)])
 
-    @classmethod
-    def measure(cls, earlier: Mapping[str, Any]) -> dict[str, Any]:
-        plan = _plan(earlier["layout"], earlier["size"], earlier["layout_seed"])
-        return {"cells": len(plan.symbols), "route": plan.route}
-
     def idle_keys(self) -> dict[str, str]:
-        idle = ("size", "layout_seed") if self.layout else ()
         unseen = {} if self.is_partly_seen else {"sight": "it is for env.observation=view"}
-        return dict.fromkeys(idle, "it is for generated mazes, and env.layout is set") | unseen
-
-    @cached_property
-    def plan(self) -> Layout:
-        return _plan(self.layout, self.size, self.layout_seed)
+        return super().idle_keys() | unseen
 
     @property
     def horizon(self) -> int:
@@ -230,10 +208,8 @@ class Maze(Game):
 
     def statistics(self, last_states: Array) -> dict[str, float]:
         cells = last_states["cell"]
-        return {
-            "goal_rate": float(self._goals[cells].mean()),
-            "trap_rate": float((self.rules.ends[cells] & ~self._goals[cells]).mean()),
-        }
+        goals, ends = (np.count_nonzero(mask[cells]) for mask in (self._goals, self.rules.ends))
+        return {"goal_rate": int(goals) / len(cells), "trap_rate": int(ends - goals) / len(cells)}
 
     @cached_property
     def _goals(self) -> Array:

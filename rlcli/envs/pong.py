@@ -238,7 +238,8 @@ class Pong(Game):
         # A rally that the cap cut short counts as a point, so these stay finite if none is lost.
         rallies = scores.sum() + (scores.max(1) < self.points).sum()
         paddle, wall = last_states["paddle_bounces"].sum(), last_states["wall_bounces"].sum()
-        won = scores[:, int(self.left != LEARN and self.right == LEARN)].sum()
+        lead = 1 if self.left != LEARN and self.right == LEARN else 0
+        won = scores[:, lead].sum()
         figures = (
             paddle / rallies,
             wall / max(paddle, 1),
@@ -260,8 +261,8 @@ class Pong(Game):
 
     def picture(self, state: Record) -> list[str]:
         court = np.full((self.height, self.width), " ")
-        for top, column in zip(state.paddles, (0, -1), strict=True):
-            court[top : top + PADDLE, column] = "[]"[column]
+        left, right = state.paddles
+        court[left : left + PADDLE, 0], court[right : right + PADDLE, -1] = "[", "]"
         court[state.y, state.x] = "o"
         return ["#" * self.width, *map("".join, court), "#" * self.width]
 

@@ -9,10 +9,11 @@ import numpy as np
 from gymnasium import spaces
 
 from rlcli.envs import pursuit_rules as moves
-from rlcli.envs.game import Dynamics, Game, reward_key, within
-from rlcli.envs.layout import BUILT_IN, Layout, embed_layout, find_layout, generate_layout
+from rlcli.envs.game import Dynamics, reward_key, within
+from rlcli.envs.laid_out import LaidOut, size_key
+from rlcli.envs.layout import Layout
 from rlcli.envs.maze_file import GOAL, TRAP, WALL
-from rlcli.envs.pursuit_rules import CAUGHT, ESCAPED, RUNNING, SIGHT, PursuitRules
+from rlcli.envs.pursuit_rules import CAUGHT, ESCAPED, MOST_IN_A_TEAM, RUNNING, SIGHT, PursuitRules
 from rlcli.envs.sides import LEARN, SCRIPTED, Side, role_key
 from rlcli.errors import InputError
 from rlcli.kernels import Array, Record
@@ -20,25 +21,14 @@ from rlcli.schema import Key
 
 MOST_CELLS = 10_000
 """The scripts look up the distance between any two cells."""
-MOST_IN_A_TEAM = 16
 _EVADER_SCRIPTS = (SCRIPTED, "blind")
 
 
-def _plan(layout: str | None, size: int, layout_seed: int, loops: float) -> Layout:
-    plan = find_layout(layout) if layout else generate_layout(size, layout_seed, loops)
-    return Layout(tuple(row.replace(TRAP, WALL) for row in plan.rows))
-
-
 @dataclass(frozen=True)
-class Pursuit(Game):
+class Pursuit(LaidOut):
     """Evaders make for a maze's goal, past pursuers. Either team or both can learn."""
 
-    layout: Annotated[
-        str | None,
-        Key(f"a maze file, or {', '.join(BUILT_IN)}; null generates one", load=embed_layout),
-    ]
-    size: Annotated[int, Key("side of a generated maze, walls included; odd", least=5, most=99)]
-    layout_seed: Annotated[int, Key("which maze is generated", least=0)]
+    size: Annotated[int, size_key(99)]
     loops: Annotated[float, Key("share of its inner walls that are opened", least=0, most=1)]
     evaders: Annotated[int, Key("how many evaders", least=1, most=MOST_IN_A_TEAM)]
     pursuers: Annotated[int, Key("how many pursuers", least=1, most=MOST_IN_A_TEAM)]
@@ -54,6 +44,7 @@ class Pursuit(Game):
     ]
     max_steps: Annotated[int, Key("cap on one episode", least=1, most=10**9)]
 
+    generator_keys = (*LaidOut.generator_keys, "loops")
     action_names = ("up", "right", "down", "left", "stay")
     state_type = np.dtype(
         [(name, np.int32, (2 * MOST_IN_A_TEAM,)) for name in ("cells", "previous", "fates")]
@@ -77,17 +68,8 @@ class Pursuit(Game):
             )
 
     @classmethod
-    def measure(cls, earlier: Mapping[str, Any]) -> dict[str, Any]:
-        plan = _plan(*(earlier[name] for name in ("layout", "size", "layout_seed", "loops")))
-        return {"cells": len(plan.symbols), "route": plan.route}
-
-    def idle_keys(self) -> dict[str, str]:
-        idle = ("size", "layout_seed", "loops") if self.layout else ()
-        return dict.fromkeys(idle, "it is for generated mazes, and env.layout is set")
-
-    @cached_property
-    def plan(self) -> Layout:
-        return _plan(self.layout, self.size, self.layout_seed, self.loops)
+    def plan_for(cls, values: Mapping[str, Any]) -> Layout:
+        return Layout(tuple(row.replace(TRAP, WALL) for row in super().plan_for(values).rows))
 
     @property
     def horizon(self) -> int:
@@ -108,7 +90,7 @@ class Pursuit(Game):
             starts=starts,
             lairs=floor[distances[starts][:, floor].min(0) >= self.head_start],
             scenery=scenery.ravel(),
-            width=plan.width,
+            places=np.column_stack(np.divmod(np.arange(len(goals)), plan.width)),
             players=self.evaders + self.pursuers,
             step_reward=self.step_reward,
             goal_reward=self.goal_reward,

@@ -2,9 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from rlcli.envs.game import FINISHED, PLAYING
+from rlcli.envs.laid_out import paint
 from rlcli.kernels import Array, Record, redraw, rule
 
+MOST_IN_A_TEAM = 16
 RUNNING, ESCAPED, CAUGHT = range(3)
 """A player's fate."""
 CHANNELS = 5
@@ -13,6 +17,7 @@ SIGHT = 3
 """The compact form tells offsets apart up to this many cells."""
 _BLIND = 1
 _FAR = 1 << 20
+_SEATS = 2 * MOST_IN_A_TEAM
 
 
 class PursuitRules(NamedTuple):
@@ -25,11 +30,18 @@ class PursuitRules(NamedTuple):
     lairs: Array
     """The cells on which pursuers may start."""
     scenery: Array
-    width: int
+    places: Array
+    """Each cell's row and column, which spares every step some divisions."""
     players: int
     step_reward: float
     goal_reward: float
     caught_reward: float
+
+
+@rule
+def _cell(state: Record, player: int) -> np.uint32:
+    """Unsigned, so that as an index it is not checked for being negative."""
+    return np.uint32(state.cells[np.uint32(player)])
 
 
 @rule
@@ -128,35 +140,32 @@ def script(rules: PursuitRules, state: Record, player: int, which: int, draw: fl
 
 
 @rule
-def _offset(rules: PursuitRules, state: Record, player: int, other: int) -> tuple[int, int]:
-    here, there, width = int(state.cells[player]), int(state.cells[other]), rules.width
-    return there // width - here // width, there % width - here % width
-
-
-@rule
-def _nearest(rules: PursuitRules, state: Record, player: int, skipped: int) -> int:
-    """The nearest opponent, or else ally, that is still running; the player itself if none."""
-    least, nearest = 2 * _FAR, player
+def _two_nearest(rules: PursuitRules, state: Record, player: int) -> tuple[int, int]:
+    """The nearest opponents, or else allies, that are still running; the player itself if none."""
+    # A rank holds the gap above the player's number, so that `min` does the work of branches
+    # that no processor could predict.
+    first = second = 2 * _FAR * _SEATS + player
     for other in range(rules.players):
-        if other not in (player, skipped) and state.fates[other] == RUNNING:
-            gap = int(rules.distances[state.cells[player], state.cells[other]])
+        if other != player and state.fates[other] == RUNNING:
+            gap = int(rules.distances[_cell(state, player), _cell(state, other)])
             gap += 0 if _are_opponents(rules, player, other) else _FAR
-            if gap < least:
-                least, nearest = gap, other
-    return nearest
+            rank = gap * _SEATS + other
+            first, second = min(first, rank), min(second, max(first, rank))
+    return first % _SEATS, second % _SEATS
 
 
 @rule
-def _in_sight(offset: int) -> int:
-    return min(max(offset, -SIGHT), SIGHT)
+def _offset(rules: PursuitRules, state: Record, player: int, other: int) -> tuple[int, int]:
+    """Rows and columns to the other player, as far as they are told apart."""
+    here, there = rules.places[_cell(state, player)], rules.places[_cell(state, other)]
+    down, across = there[0] - here[0], there[1] - here[1]
+    return min(max(down, -SIGHT), SIGHT), min(max(across, -SIGHT), SIGHT)
 
 
 @rule
 def _neighbours(rules: PursuitRules, state: Record, player: int) -> tuple[int, int, int, int]:
-    first = _nearest(rules, state, player, player)
-    a, b = _offset(rules, state, player, first)
-    c, d = _offset(rules, state, player, _nearest(rules, state, player, first))
-    return _in_sight(a), _in_sight(b), _in_sight(c), _in_sight(d)
+    first, second = _two_nearest(rules, state, player)
+    return _offset(rules, state, player, first) + _offset(rules, state, player, second)
 
 
 @rule
@@ -175,8 +184,7 @@ def observe_compact(rules: PursuitRules, state: Record, player: int, out: Array)
 
 @rule
 def observe_image(rules: PursuitRules, state: Record, player: int, out: Array) -> None:
-    for position in range(len(rules.scenery)):
-        out.flat[position] = rules.scenery[position]
+    paint(rules.scenery, out)
     for other in range(rules.players):
         if other == player or state.fates[other] == RUNNING:
             channel = OPPONENTS if _are_opponents(rules, player, other) else ALLIES

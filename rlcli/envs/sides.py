@@ -22,7 +22,7 @@ class Side(NamedTuple):
 
     @property
     def is_frozen(self) -> bool:
-        return Path(self.role).is_absolute()
+        return self.role not in (LEARN, RANDOM, *self.scripts)
 
 
 def role_key(whose: str, *scripts: str) -> Key:

@@ -57,7 +57,7 @@ class Transitions:
                 return None
             for action, successors in enumerate(self.successors):
                 _back_up(successors, chances, self.rewards[action], values, q[action])
-            if _improve(q, values[1:], actions) <= SETTLED:
+            if not _improve(q, values[1:], actions):
                 break
         return Solution(values[1:], actions)
 
@@ -159,17 +159,19 @@ def _back_up(successors: Array, chances: Array, rewards: Array, values: Array, o
 
 
 @kernel
-def _improve(q: Array, values: Array, actions: Array) -> float:
-    """Take each state's best action, and return the largest relative change of a value."""
-    change = 0.0
+def _improve(q: Array, values: Array, actions: Array) -> bool:
+    """Take each state's best action, and tell whether any value is still changing."""
+    is_changing = False
     for state in range(len(values)):
         # A tie keeps the action that first reached this value. Where steps are free, the other
         # tied actions may go round in circles.
-        best = q[actions[state], state]
+        best, old = q[np.uint64(actions[state]), state], values[state]
+        bar = best + SETTLED * abs(best)
         for action in range(len(q)):
-            if q[action, state] > best + SETTLED * abs(best):
+            if q[action, state] > bar:
                 best, actions[state] = q[action, state], action
-        if best != values[state]:
-            change = max(change, abs(best - values[state]) / max(abs(best), abs(values[state])))
+                bar = best + SETTLED * abs(best)
+        if not is_changing and best != old:
+            is_changing = abs(best - old) / max(abs(best), abs(old)) > SETTLED
         values[state] = best
-    return change
+    return is_changing
