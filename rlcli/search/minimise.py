@@ -36,7 +36,7 @@ def minimise(
     space: Space,
     run: Callable[[Sequence[Trial]], None],
     trials: int,
-    time_spent: Callable[[], float] = float,
+    time_spent: Callable[[], float] = lambda: 0.0,
 ) -> Iterator[Trial]:
     """Each finished trial, until either budget is spent. `run` fills in a batch of new ones; a
     point that is proposed again gets its cost back for nothing. `time_spent` is a share."""
@@ -52,13 +52,15 @@ def minimise(
             return
         if positions.shape[1:] != (len(space.ranges),) or not (abs(positions - 0.5) <= 0.5).all():
             raise RunError("The optimizer proposed something other than points in the unit cube.")
-        first_new, batch = len(known), []
+        first_new, batch, new = len(known), [], []
         for point in map(space.point, positions.tolist()):
             key = tuple(point.values())
-            if key not in known and len(known) == budget:
-                break
-            batch.append(known.setdefault(key, Trial(len(known), point)))
-        new = list({trial.number: trial for trial in batch if trial.number >= first_new}.values())
+            if key not in known:
+                if len(known) == budget:
+                    break
+                known[key] = Trial(len(known), point)
+                new.append(known[key])
+            batch.append(known[key])
         repeats = 0 if new else repeats + len(batch)
         if new:
             run(new)

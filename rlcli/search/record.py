@@ -46,13 +46,15 @@ def write_journal(folder: Path, space: Space, trials: Sequence[Trial]) -> None:
 
 def trade_off(trials: Iterable[Trial]) -> list[dict[str, Any]]:
     """The trials that no trial with fewer steps matches in return, on the tuning seeds."""
-    scored = [
-        (t.point["limit"], t.figures["return_mean"], t) for t in trials if t.status == "complete"
+    rows: list[dict[str, Any]] = [
+        {"trial": t.number, "limit": t.point["limit"], "return_mean": t.figures["return_mean"]}
+        for t in trials
+        if t.status == "complete"
     ]
     front: list[dict[str, Any]] = []
-    for limit, mean, trial in sorted(scored, key=lambda each: (each[0], -(each[1] or 0))):
-        if not front or mean > front[-1]["return_mean"]:
-            front.append({"trial": trial.number, "limit": limit, "return_mean": mean})
+    for row in sorted(rows, key=lambda row: (row["limit"], -row["return_mean"])):
+        if not front or row["return_mean"] > front[-1]["return_mean"]:
+            front.append(row)
     return front
 
 

@@ -14,6 +14,7 @@ from rlcli.search.optimizers.optimizer import Cube
 
 Point = dict[str, Any]
 _FEW = 8
+_MOST_CHECKED = 100
 _SEARCHABLE = ("agent.", "policy.", "limit", "episodes", "env.observation", "env.bins")
 
 
@@ -38,8 +39,10 @@ class Space:
         middle = self.point([0.5] * len(self.ranges))
         yield from (self.point([end] * len(self.ranges)) for end in (0, 1))
         for key, values in self.ranges.items():
-            few = isinstance(values, Choices) and len(values.values) <= 100
-            ends = values.values if isinstance(values, Choices) and few else map(values.at, (0, 1))
+            if isinstance(values, Choices) and values.size <= _MOST_CHECKED:
+                ends = values.values
+            else:
+                ends = values.at(0), values.at(1)
             yield from (middle | {key: end} for end in ends)
 
 

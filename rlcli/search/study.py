@@ -86,7 +86,7 @@ class Study:
             "sweep": self.settings,
         }
         config = self.untuned.config | self.variant.config_of(sections)
-        config[FORMULAS] = config.pop(FORMULAS)
+        config[FORMULAS] = config.pop(FORMULAS)  # to the end, out of a reader's way
         config["sweep"]["space"] = {key: each.written() for key, each in self.space.ranges.items()}
         return config
 

@@ -20,4 +20,5 @@ class CostScale:
         self._count += int(np.count_nonzero(changes))
         if self._count:
             changes *= self._count / self._total
-        return np.asarray(changes + FAILURE * (np.isinf(after) * 1.0 - np.isinf(before)))
+        failures = np.isinf(after).astype(float) - np.isinf(before)
+        return np.asarray(changes + FAILURE * failures)
