@@ -210,6 +210,7 @@ def test_defaults_scale_with_a_maze_from_a_file():
     "text",
     [
         "env: blob\nenv.size: 5\nagent.gamma: 0.5",
+        "defaults: [{env: blob}, {experiment: null}]\nenv.size: 5\nagent.gamma: 0.5",
         "env: {name: blob, size: 5}\nagent:\n  gamma: 0.5",
         "\ufeff# @package _global_\r\ndefaults:\r\n  - override /env: blob\r\n"
         "env: {size: 5}\r\nagent: {gamma: 0.5}",
@@ -283,6 +284,7 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
         ("limit: 9\nseed: 010", "line 2: YAML would not read 010"),
         ("env: {max_steps: 1:30}", "would not read 1:30"),
         ("limit: = 9 ** 9 ** 9", "Cannot work out limit"),
+        pytest.param("limit: = 1" + "+1" * 5000, "too long", id="long formula"),
         ("defaults: 3", "can only choose options"),
         ("agent: {initial_q: {low: 0.5, high: 3, integer: true}}", "whole bounds"),
         ("limit: ${oc.env:HOME}", "not ${oc.env:HOME}"),
@@ -350,6 +352,17 @@ def test_a_plain_command_needs_hydra_only_once():
     command = [sys.executable, "-X", "importtime", "-m", "rlcli", "config", "env=blob", "seeds=2"]
     _, second = (subprocess.run(command, capture_output=True, check=True) for _ in range(2))
     assert not re.search(rb"\| +(hydra|omegaconf)$", second.stderr, re.M)
+
+
+@pytest.mark.parametrize("game", ["maze", "pursuit"])
+def test_the_keys_that_choose_a_layout_can_be_formulas(game):
+    typed = experiment(f"env={game} env.size==6+7 env.layout_seed==size")
+    assert typed.game == experiment(f"env={game} env.size=13 env.layout_seed=13").game
+
+
+def test_a_sweeps_formulas_know_the_games_names():
+    study = Study(Request("env.max_steps=7 sweep.trials==max_steps+floor").variants[0])
+    assert study.settings.trials == 7 + len(study.untuned.game.plan.floor)
 
 
 def test_either_bound_of_a_count_may_be_a_formula():

@@ -39,7 +39,8 @@ def read_experiment_file(path: Path) -> ExperimentFile:
     listed = tree.pop("defaults", None) or []
     for entry in listed if isinstance(listed, list) else [listed]:  # Hydra's way to choose options
         if isinstance(entry, dict):
-            chosen |= {str(group).split()[-1].lstrip("/"): name for group, name in entry.items()}
+            for group, name in entry.items():  # as in `override /env: maze`
+                chosen[str(group).rpartition(" ")[2].lstrip("/")] = name
         elif entry not in ("_self_", "config"):
             raise InputError(f"{path}: `defaults` can only choose options, not include {entry}.")
     values: dict[str, Any] = {}
@@ -51,11 +52,14 @@ def read_experiment_file(path: Path) -> ExperimentFile:
         for key in (group, f"{group}.name"):
             if (name := values.pop(key, None)) is not None:
                 chosen[group] = name
-    for group in chosen.keys() - set(GROUPS):
-        raise InputError(f"{path}: there is no group {group}. The groups are {', '.join(GROUPS)}.")
+    if unknown := [group for group in chosen if group not in GROUPS]:
+        raise InputError(
+            f"{path}: there is no group {unknown[0]}. The groups are {', '.join(GROUPS)}."
+        )
     choices = {
         group: [str(name) for name in names] if isinstance(names, list) else str(names).split(",")
         for group, names in chosen.items()
+        if names is not None
     }
     space = take_section(values, SPACE)
     formulas = take_section(values, FORMULAS)

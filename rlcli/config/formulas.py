@@ -44,5 +44,7 @@ def calculate(key: str, formula: str, names: Mapping[str, Any]) -> Any:
         raise InputError(
             f"The formula for {key} uses {error.name}, but can use only {', '.join(names)}."
         ) from None
+    except (RecursionError, MemoryError):  # Python's parser raises either
+        raise InputError(f"The formula for {key} is too long.") from None
     except (simpleeval.InvalidExpression, SyntaxError, ArithmeticError, TypeError, ValueError) as e:
         raise InputError(f"Cannot work out {key} {formula}: {e}") from None

@@ -109,9 +109,8 @@ class Request:
         """Refuse keys that this command would otherwise ignore."""
         for key in [*self.typed, *(self._file.by_hand if in_file else ())]:
             if key.partition(".")[0] in prefixes:
-                raise InputError(
-                    f"{'' if key in self.typed else f'{self._file.path}: '}{key} {reason}"
-                )
+                source = "" if key in self.typed else f"{self._file.path}: "
+                raise InputError(f"{source}{key} {reason}")
 
     def grid(self) -> list[tuple[dict[str, Any], Experiment]]:
         """Each configuration, beside the values that set it apart."""
@@ -137,28 +136,10 @@ class Request:
 
     def _variant(self, chosen: dict[str, str], label: dict[str, Any]) -> Variant:
         defaults = self.catalog.defaults(chosen)
-        keys, replaced = defaults.keys, self._replaced_groups(defaults)
-        saved, space, formulas = (
-            {k: v for k, v in part.items() if k in keys and k.partition(".")[0] not in replaced}
-            for part in (self._file.values, self._file.space, self._file.formulas)
-        )
-        for name in [*saved, *space]:
-            if keys[name].is_private:
-                raise InputError(
-                    f"{self._file.path}: {name} can be given only on the command line."
-                )
-        for name in [] if self._trust else saved.keys() - self.typed.keys():
-            refuse_code(self._file.path, name, keys[name], saved[name])
-        for name, written in space.items():
-            refuse_code(self._file.path, name, keys[name], written)
-        saved = {
-            name: _beside(self._file.path.parent, keys[name], value)
-            for name, value in saved.items()
-        }
+        keys = defaults.keys
+        saved, space, formulas = self._file_sections(defaults)
         typed = {k: read_value(k, keys[k], text) for k, text in self.typed.items() if k in keys}
-        # As text, a formula could slip a value past the check for code above.
-        formulas = {k: v for k, v in formulas.items() if keys[k].kind not in (str, Any, Arguments)}
-        if formulas := {k: text for k, text in formulas.items() if k in saved and is_formula(text)}:
+        if formulas:
             # A typed value of a key that names code replaces the file's before anything is built.
             own = {k: typed[k] for k in typed if keys[k].names_code and not self._trust}
             saved |= _formulas_in_force(defaults, saved | own, formulas)
@@ -172,6 +153,30 @@ class Request:
             for name in variant.values.keys() - saved.keys() - typed.keys():
                 variant.values[name] = _beside(folder, keys[name], variant.values[name])
         return variant
+
+    def _file_sections(self, defaults: Defaults) -> tuple[dict[str, Any], ...]:
+        """The file's values, space and formulas that apply to these options and may be used."""
+        file, keys, replaced = self._file, defaults.keys, self._replaced_groups(defaults)
+        saved, space, formulas = (
+            {k: v for k, v in part.items() if k in keys and k.partition(".")[0] not in replaced}
+            for part in (file.values, file.space, file.formulas)
+        )
+        for name in [*saved, *space]:
+            if keys[name].is_private:
+                raise InputError(f"{file.path}: {name} can be given only on the command line.")
+        for name, value in saved.items():
+            if not (self._trust or name in self.typed):
+                refuse_code(file.path, name, keys[name], value)
+        for name, written in space.items():
+            refuse_code(file.path, name, keys[name], written)
+        saved = {k: _beside(file.path.parent, keys[k], value) for k, value in saved.items()}
+        # As text, a formula could slip a value past the check for code above.
+        formulas = {
+            name: text
+            for name, text in formulas.items()
+            if name in saved and is_formula(text) and keys[name].kind not in (str, Any, Arguments)
+        }
+        return saved, space, formulas
 
     def _replaced_groups(self, defaults: Defaults) -> set[str]:
         """As in Hydra, choosing another option replaces the whole of the file's section."""

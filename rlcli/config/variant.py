@@ -54,13 +54,14 @@ class Variant:
                 self.values[key] = value[0]
         self.load_frozen: Callable[[str], Frozen] | None = None
         self._linked = [k for k, v in defaults.values.items() if "${" in str(v) and k not in given]
+        """The keys whose defaults refer to other keys."""
         self._games: dict[str, Game] = {}
 
     def experiment(self, point: Mapping[str, Any], *, with_frozen: bool = True) -> Experiment:
         """The configuration with these keys set to these values."""
         values = self._values_at(point)
         game = self._game_of(values)
-        names = game.facts() | {"max_steps": game.horizon}
+        names = _names_of(game)
         if values["episodes"] is not None and "limit" not in self.pinned | point.keys():
             values["limit"] = f"= min(episodes * max_steps, {LARGEST_COUNT})"
         run = self._build("", Run, values, names)
@@ -167,7 +168,11 @@ class Variant:
 def names_in(experiment: Experiment) -> dict[str, Any]:
     """What a formula about a finished configuration can use."""
     own: dict[str, Any] = experiment.config["agent"] | experiment.config["policy"]
-    return own | experiment.game.facts() | {"limit": experiment.run.limit}
+    return own | _names_of(experiment.game) | {"limit": experiment.run.limit}
+
+
+def _names_of(game: Game) -> dict[str, Any]:
+    return game.facts() | {"max_steps": game.horizon}
 
 
 def _check_opponent(experiment: Experiment) -> None:
