@@ -143,6 +143,11 @@ def test_pursuits_compact_view_has_the_two_nearest_with_opponents_first():
             assert game.observation_of(state, player).tolist() == [cells[player], *offsets]
 
 
+def test_a_saved_seed_will_always_give_the_same_maze():
+    rows = ("#######", "#S....#", "###.#.#", "#...#.#", "#.#.#.#", "#....G#", "#######")
+    assert generate_layout(7, 4, 0.3).rows == rows
+
+
 def test_the_layout_seed_chooses_the_maze():
     assert len({generate_layout(11, seed).rows for seed in range(20)}) == 20
 

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rlcli.envs.maze_file import FLOOR, GOAL, START, TRAP, WALL, parse_maze
 from rlcli.errors import InputError, nearest_spelling
-from rlcli.kernels import Array, kernel
+from rlcli.kernels import Array, kernel, rule
 from rlcli.schema import plain_name
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("layouts").glob("*.txt"))}
@@ -139,28 +139,44 @@ def generate_layout(size: int, seed: int, loops: float = 0.0) -> Layout:
         )
     # Only `random()` is promised to give the same numbers in every version of Python.
     draw = random.Random(seed).random
-    grid = [[WALL] * size for _ in range(size)]
-    grid[1][1] = START
-    path = [(1, 1)]
-    while path:
-        row, column = path[-1]
-        unvisited = [
-            (down, right)
-            for down, right in DIRECTIONS
-            if 0 < row + 2 * down < size
-            and 0 < column + 2 * right < size
-            and grid[row + 2 * down][column + 2 * right] == WALL
-        ]
-        if not unvisited:
-            path.pop()
-            continue
-        down, right = unvisited[int(draw() * len(unvisited))]
-        grid[row + down][column + right] = grid[row + 2 * down][column + 2 * right] = FLOOR
-        path.append((row + 2 * down, column + 2 * right))
+    rooms = (size // 2) ** 2
+    walls = np.ones((size, size), bool)
+    _carve(walls, np.array([draw() for _ in range(rooms - 1)]), np.empty(rooms, np.int64))
     if loops:
         inner = itertools.product(range(1, size - 1), repeat=2)
-        walls = sorted((draw(), r, c) for r, c in inner if (r + c) % 2 and grid[r][c] == WALL)
-        for _, row, column in walls[: math.ceil(loops * len(walls))]:
-            grid[row][column] = FLOOR
-    grid[-2][-2] = GOAL
-    return Layout(tuple(map("".join, grid)))
+        between = sorted((draw(), r, c) for r, c in inner if (r + c) % 2 and walls[r, c])
+        for _, row, column in between[: math.ceil(loops * len(between))]:
+            walls[row, column] = False
+    grid = np.where(walls, WALL.encode(), FLOOR.encode())
+    grid[1, 1], grid[-2, -2] = START, GOAL
+    return Layout(tuple(row.tobytes().decode() for row in grid))
+
+
+@rule
+def _is_unvisited(walls: Array, row: int, column: int) -> bool:
+    return 0 < row < len(walls) and 0 < column < len(walls) and walls[row, column]
+
+
+@kernel
+def _carve(walls: Array, draws: Array, path: Array) -> None:
+    """Rooms are the cells of odd row and column. Each draw opens the way to one more."""
+    size, row, column, depth = len(walls), 1, 1, 0
+    walls[row, column] = False
+    for draw in draws:
+        while True:
+            ways = 0
+            for down, right in DIRECTIONS:
+                ways += _is_unvisited(walls, row + 2 * down, column + 2 * right)
+            if ways:
+                break
+            depth -= 1
+            row, column = divmod(path[depth], size)
+        path[depth], depth = row * size + column, depth + 1
+        to_pass = int(draw * ways)
+        for down, right in DIRECTIONS:
+            to_pass -= _is_unvisited(walls, row + 2 * down, column + 2 * right)
+            if to_pass < 0:
+                walls[row + down, column + right] = False
+                row, column = row + 2 * down, column + 2 * right
+                walls[row, column] = False
+                break
