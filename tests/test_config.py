@@ -1,18 +1,25 @@
+import copy
+import math
 import re
+import shutil
+import subprocess
+import sys
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import hydra
 import pytest
 import torch
 import yaml
+from hydra.core.config_store import ConfigStore
 from hypothesis import given
 from hypothesis import strategies as st
 from support import experiment
 
 from rlcli import InputError
+from rlcli.config import remembered
 from rlcli.config.catalog import GROUPS, Catalog, built_in_catalog
 from rlcli.config.request import Request
-from rlcli.config.variant import Variant
 from rlcli.search.study import Study
 
 
@@ -203,6 +210,7 @@ def test_defaults_scale_with_a_maze_from_a_file():
     "text",
     [
         "env: blob\nenv.size: 5\nagent.gamma: 0.5",
+        "defaults: [{env: blob}, {experiment: null}]\nenv.size: 5\nagent.gamma: 0.5",
         "env: {name: blob, size: 5}\nagent:\n  gamma: 0.5",
         "\ufeff# @package _global_\r\ndefaults:\r\n  - override /env: blob\r\n"
         "env: {size: 5}\r\nagent: {gamma: 0.5}",
@@ -276,6 +284,7 @@ BOMB = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
         ("limit: 9\nseed: 010", "line 2: YAML would not read 010"),
         ("env: {max_steps: 1:30}", "would not read 1:30"),
         ("limit: = 9 ** 9 ** 9", "Cannot work out limit"),
+        pytest.param("limit: = 1" + "+1" * 5000, "too long", id="long formula"),
         ("defaults: 3", "can only choose options"),
         ("agent: {initial_q: {low: 0.5, high: 3, integer: true}}", "whole bounds"),
         ("limit: ${oc.env:HOME}", "not ${oc.env:HOME}"),
@@ -310,14 +319,53 @@ def test_a_misspelt_key_in_the_users_group_is_refused():
         Request("agent=typo", None, "mine")
 
 
-def test_it_works_inside_another_hydra_application(tmp_path):
+def test_it_works_inside_another_hydra_application(tmp_path, monkeypatch):
+    monkeypatch.setattr(ConfigStore.instance(), "repo", copy.deepcopy(ConfigStore.instance().repo))
+    ConfigStore.instance().store("config", make_dataclass("TheirSchema", [("rate", float)]))
     with hydra.initialize_config_dir(str(tmp_path), version_base=None):
         assert Study(Request("env=blob", None, tmp_path).variants[0]).untuned.game.size == 10
 
 
-def test_an_experiment_leaves_nothing_behind_in_later_configs():
-    before = Request("env=blob agent=dqn policy=boltzmann").grid()
-    catalog = Catalog()
+def test_an_experiment_leaves_nothing_behind_in_later_configs(tmp_path):
+    catalog, choices = Catalog(tmp_path), {"env": "blob", "agent": "dqn", "policy": "boltzmann"}
     catalog.defaults({"experiment": "blob_tutorial"})
-    later = catalog.defaults({"env": "blob", "agent": "dqn", "policy": "boltzmann"})
-    assert Variant(later, {}, {}, {}, {}).experiment({}) == before[0][1]
+    assert catalog.defaults(choices) == Catalog(tmp_path).defaults(choices)
+
+
+@pytest.mark.parametrize("choices", [{"optimizer": "asa"}, {"experiment": "blob_tutorial"}])
+def test_a_composition_is_remembered_until_a_file_changes(monkeypatch, tmp_path, choices):
+    conf = shutil.copytree(remembered.CONF, tmp_path / "conf", ignore=lambda *_: ["__pycache__"])
+    monkeypatch.setattr(remembered, "CONF", conf)
+    monkeypatch.setattr(sys, "pycache_prefix", None)
+    fresh = Catalog().defaults(choices)
+    assert repr(Catalog().defaults(choices)) == repr(fresh)
+    (entry,) = conf.glob("__pycache__/*.json")
+    entry.write_text(entry.read_text()[:99])
+    assert Catalog().defaults(choices) == fresh
+    entry.write_text(entry.read_text().replace('"seed": 0', '"seed": 7'))
+    assert Catalog().defaults(choices).values["seed"] == 7
+    (conf / "policy/greedy.yaml").write_text("# edited")
+    assert Catalog().defaults(choices) == fresh
+
+
+def test_a_plain_command_needs_hydra_only_once():
+    command = [sys.executable, "-X", "importtime", "-m", "rlcli", "config", "env=blob", "seeds=2"]
+    _, second = (subprocess.run(command, capture_output=True, check=True) for _ in range(2))
+    assert not re.search(rb"\| +(hydra|omegaconf)$", second.stderr, re.M)
+
+
+@pytest.mark.parametrize("game", ["maze", "pursuit"])
+def test_the_keys_that_choose_a_layout_can_be_formulas(game):
+    typed = experiment(f"env={game} env.size==6+7 env.layout_seed==size")
+    assert typed.game == experiment(f"env={game} env.size=13 env.layout_seed=13").game
+
+
+def test_a_sweeps_formulas_know_the_games_names():
+    study = Study(Request("env.max_steps=7 sweep.trials==max_steps+floor").variants[0])
+    assert study.settings.trials == 7 + len(study.untuned.game.plan.floor)
+
+
+def test_either_bound_of_a_count_may_be_a_formula():
+    Path("mine.yaml").write_text("sweep.space.limit: {low: 10, high: = limit / 7}")
+    study = Study(Request(config="mine.yaml").variants[0])
+    assert study.space.ranges["limit"].high == math.ceil(150_000 / 7)

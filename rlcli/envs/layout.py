@@ -3,21 +3,23 @@
 import itertools
 import math
 import random
-from collections import deque
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rlcli.envs.maze_file import FLOOR, GOAL, START, TRAP, WALL, parse_maze
 from rlcli.errors import InputError, nearest_spelling
-from rlcli.kernels import Array
+from rlcli.kernels import Array, kernel, rule
 from rlcli.schema import plain_name
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).with_name("layouts").glob("*.txt"))}
 DIRECTIONS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """Up, right, down and left, as changes of row and column."""
 LARGEST_FILE = 20_000_000
+_NO_WAY = np.iinfo(np.uint32).max
 
 
 class Layout:
@@ -36,49 +38,55 @@ class Layout:
     @cached_property
     def moves(self) -> Array:
         """The cell that each direction leads to from each cell."""
-        cells = np.arange(len(self.symbols))
-        row, column = np.divmod(cells[:, None], self.width)
-        down, right = np.transpose(DIRECTIONS)
-        ahead = np.clip(row + down, 0, self.height - 1) * self.width
-        ahead += np.clip(column + right, 0, self.width - 1)
-        return np.where(self.mask(WALL)[ahead], cells[:, None], ahead).astype(np.uint32)
-
-    @cached_property
-    def _distances(self) -> dict[int, int]:
-        moves = self.moves.ravel().data
-        distances, queue = {self.start: 0}, deque([self.start])
-        while queue:
-            cell = queue.popleft()
-            for ahead in moves[4 * cell : 4 * cell + 4]:
-                if ahead not in distances:
-                    distances[ahead] = distances[cell] + 1
-                    if self.symbols[ahead] == FLOOR:
-                        queue.append(ahead)
-        return distances
+        cells = np.arange(len(self.symbols), dtype=np.uint32).reshape(self.height, self.width)
+        around = sliding_window_view(np.pad(cells, 1, "edge"), (3, 3))
+        ahead = np.stack([around[..., 1 + down, 1 + right] for down, right in DIRECTIONS], -1)
+        return np.where(self.mask(WALL)[ahead], cells[..., None], ahead).reshape(cells.size, -1)
 
     def distances(self) -> Array:
         """The fewest moves between any two cells; the type's greatest value if there is no way."""
-        from scipy.sparse import csgraph, csr_array  # slow to import, and mazes do not need it
-
-        cells, none = len(self.symbols), np.iinfo(np.uint16).max
-        edges = np.arange(cells).repeat(len(DIRECTIONS)), self.moves.ravel()
-        graph = csr_array((np.ones(self.moves.size), edges), (cells, cells))
-        distances, inside = np.full((cells, cells), none, np.uint16), ~self.mask(WALL)
-        found = csgraph.shortest_path(graph, unweighted=True, indices=np.flatnonzero(inside))
-        distances[inside] = np.minimum(found, none, out=found)
-        return distances
+        return self._distances(np.arange(len(self.symbols)), ~self.mask(WALL), np.uint16)
 
     @cached_property
     def floor(self) -> Array:
         """The cells that play can reach and go on from."""
-        reached = np.sort(np.fromiter(self._distances, np.int64))
-        return np.asarray(reached[self.mask(FLOOR + START)[reached]])
+        return np.flatnonzero((self._from_start < _NO_WAY) & self.mask(FLOOR + START))
 
     @cached_property
     def route(self) -> int | None:
         """The fewest moves from the start to a goal, if there is a way."""
-        goals = np.flatnonzero(self.mask(GOAL)).tolist()
-        return min((self._distances[g] for g in goals if g in self._distances), default=None)
+        fewest = int(self._from_start[self.mask(GOAL)].min(initial=_NO_WAY))
+        return fewest if fewest < _NO_WAY else None
+
+    @cached_property
+    def _from_start(self) -> Array:
+        return self._distances(np.array([self.start]), self.mask(FLOOR + START), np.uint32).ravel()
+
+    def _distances(self, sources: Array, passable: Array, kind: Any) -> Array:
+        distances = np.full((len(sources), len(passable)), np.iinfo(kind).max, kind)
+        _search(self.moves, passable, sources, distances, np.empty(len(passable), np.int64))
+        return distances
+
+
+@kernel
+def _search(moves: Array, passable: Array, sources: Array, distances: Array, queue: Array) -> None:
+    """Breadth first from each source, into a row of `distances` that holds its greatest value.
+
+    SciPy's graph routines would take longer to import than a small game takes to learn.
+    """
+    for row, source in enumerate(sources):
+        if not passable[source]:
+            continue
+        found, no_way = distances[row], distances[row, source]
+        found[source], queue[0] = 0, source
+        head, tail = 0, 1
+        while head < tail:
+            cell, head = queue[head], head + 1
+            for ahead in moves[cell]:
+                if found[ahead] == no_way:
+                    found[ahead] = found[cell] + 1
+                    if passable[ahead]:
+                        queue[tail], tail = ahead, tail + 1
 
 
 def embed_layout(layout: str) -> str:
@@ -131,28 +139,44 @@ def generate_layout(size: int, seed: int, loops: float = 0.0) -> Layout:
         )
     # Only `random()` is promised to give the same numbers in every version of Python.
     draw = random.Random(seed).random
-    grid = [[WALL] * size for _ in range(size)]
-    grid[1][1] = START
-    path = [(1, 1)]
-    while path:
-        row, column = path[-1]
-        unvisited = [
-            (down, right)
-            for down, right in DIRECTIONS
-            if 0 < row + 2 * down < size
-            and 0 < column + 2 * right < size
-            and grid[row + 2 * down][column + 2 * right] == WALL
-        ]
-        if not unvisited:
-            path.pop()
-            continue
-        down, right = unvisited[int(draw() * len(unvisited))]
-        grid[row + down][column + right] = grid[row + 2 * down][column + 2 * right] = FLOOR
-        path.append((row + 2 * down, column + 2 * right))
+    rooms = (size // 2) ** 2
+    walls = np.ones((size, size), bool)
+    _carve(walls, np.array([draw() for _ in range(rooms - 1)]), np.empty(rooms, np.int64))
     if loops:
         inner = itertools.product(range(1, size - 1), repeat=2)
-        walls = sorted((draw(), r, c) for r, c in inner if (r + c) % 2 and grid[r][c] == WALL)
-        for _, row, column in walls[: math.ceil(loops * len(walls))]:
-            grid[row][column] = FLOOR
-    grid[-2][-2] = GOAL
-    return Layout(tuple(map("".join, grid)))
+        between = sorted((draw(), r, c) for r, c in inner if (r + c) % 2 and walls[r, c])
+        for _, row, column in between[: math.ceil(loops * len(between))]:
+            walls[row, column] = False
+    grid = np.where(walls, WALL.encode(), FLOOR.encode())
+    grid[1, 1], grid[-2, -2] = START, GOAL
+    return Layout(tuple(row.tobytes().decode() for row in grid))
+
+
+@rule
+def _is_unvisited(walls: Array, row: int, column: int) -> bool:
+    return 0 < row < len(walls) and 0 < column < len(walls) and walls[row, column]
+
+
+@kernel
+def _carve(walls: Array, draws: Array, path: Array) -> None:
+    """Rooms are the cells of odd row and column. Each draw opens the way to one more."""
+    size, row, column, depth = len(walls), 1, 1, 0
+    walls[row, column] = False
+    for draw in draws:
+        while True:
+            ways = 0
+            for down, right in DIRECTIONS:
+                ways += _is_unvisited(walls, row + 2 * down, column + 2 * right)
+            if ways:
+                break
+            depth -= 1
+            row, column = divmod(path[depth], size)
+        path[depth], depth = row * size + column, depth + 1
+        to_pass = int(draw * ways)
+        for down, right in DIRECTIONS:
+            to_pass -= _is_unvisited(walls, row + 2 * down, column + 2 * right)
+            if to_pass < 0:
+                walls[row + down, column + right] = False
+                row, column = row + 2 * down, column + 2 * right
+                walls[row, column] = False
+                break

@@ -7,12 +7,14 @@ from typing import Any
 
 from rlcli.config.ranges import Choices, Range
 from rlcli.config.variant import Variant, names_in
+from rlcli.config.written import read_range
 from rlcli.errors import InputError
 from rlcli.runner.experiment import Experiment
 from rlcli.search.optimizers.optimizer import Cube
 
 Point = dict[str, Any]
 _FEW = 8
+_MOST_CHECKED = 100
 _SEARCHABLE = ("agent.", "policy.", "limit", "episodes", "env.observation", "env.bins")
 
 
@@ -37,8 +39,10 @@ class Space:
         middle = self.point([0.5] * len(self.ranges))
         yield from (self.point([end] * len(self.ranges)) for end in (0, 1))
         for key, values in self.ranges.items():
-            few = isinstance(values, Choices) and len(values.values) <= 100
-            ends = values.values if isinstance(values, Choices) and few else map(values.at, (0, 1))
+            if isinstance(values, Choices) and values.size <= _MOST_CHECKED:
+                ends = values.values
+            else:
+                ends = values.at(0), values.at(1)
             yield from (middle | {key: end} for end in ends)
 
 
@@ -55,8 +59,10 @@ def space_of(variant: Variant, untuned: Experiment) -> Space:
         written = {k: v for k, v in variant.defaults.search.items() if k not in variant.pinned}
         if untuned.run.episodes:
             written.pop("limit", None)
-    names = names_in(untuned)
-    ranges = {key: variant.read_range(key, each, names) for key, each in written.items()}
+    names, keys = names_in(untuned), variant.defaults.keys
+    if unknown := [key for key in written if key not in keys]:
+        raise InputError(f"The search space names {unknown[0]}, which is not a key.")
+    ranges = {key: read_range(key, keys[key], each, names) for key, each in written.items()}
     ranges |= variant.ranges
     if not ranges:
         raise InputError(
