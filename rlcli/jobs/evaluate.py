@@ -46,10 +46,11 @@ def changed_runs(
                 f"A saved policy cannot change {key}, only env.* keys, {', '.join(_CHANGEABLE)}."
             )
     for run in runs:
-        trained = saved_experiment(run, trust, config_dir)
+        trained = saved_experiment(run, trust, config_dir) if overrides else None
         device = "device=auto" if run.summary.get("device") == "cuda" else "device=cpu"
         for label, experiment in saved_request(run, [device, *overrides], trust, config_dir).grid():
-            _check_fits(trained, experiment)
+            if trained:
+                _check_fits(trained, experiment)
             work.append((run, label, experiment))
     return work
 
@@ -72,8 +73,9 @@ def _score(
 ) -> dict[str, Any]:
     outcomes = [Outcome(seed, failure=run.failures.get(seed)) for seed in experiment.kept_seeds]
     shapes = experiment.agent.weight_shapes(experiment.test_game)
-    for outcome in outcomes:
-        score_outcome(experiment, outcome, run.weights(outcome.seed, shapes, best=best))
+    saved = run.weights_of(experiment.kept_seeds, shapes, best=best)
+    for outcome, weights in zip(outcomes, saved, strict=True):
+        score_outcome(experiment, outcome, weights)
         watcher.advance(1)
     return {
         "dir": str(run.folder),

@@ -180,7 +180,8 @@ def save_chart(chart: Chart, folder: Path, name: str) -> SavedChart:
     """Write the PNG, the PDF and the CSV, and give the drawing for the page."""
     figure, drawn = chart.figure, io.StringIO()
     figure.savefig(folder / f"{name}.png", dpi=200)
-    figure.set_layout_engine("none")  # laying out takes as long as drawing, and is now done
+    # The layout is now done. With any engine, even "none", each save would draw the figure twice.
+    figure.set_layout_engine(None)
     figure.savefig(folder / f"{name}.pdf", dpi=300, metadata={"CreationDate": None})
     blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure.savefig(drawn, format="svg", dpi=130, transparent=True, metadata=blank)

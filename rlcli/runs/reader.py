@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,8 @@ from safetensors import SafetensorError, safe_open
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.runs.writer import BEST, BEST_WEIGHTS, CHECKPOINT, CONFIG, FORMAT_VERSION, PLAN, SUMMARY
+
+Shapes = Mapping[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -37,32 +40,48 @@ class SavedRun:
             raise InputError(f"{self.folder} has no policy for seed {asked}: {cause}.")
         return usable[0] if asked is None else asked
 
-    def weights(
-        self, seed: int, shapes: dict[str, tuple[int, ...]], *, best: bool = False
-    ) -> dict[str, Array]:
+    def weights(self, seed: int, shapes: Shapes, *, best: bool = False) -> dict[str, Array]:
         """One seed's last or best tensors, which must have these shapes."""
-        path = self.folder / (BEST_WEIGHTS if best and self._has_earlier_best(seed) else CHECKPOINT)
+        return next(self.weights_of([seed], shapes, best=best))
+
+    def weights_of(
+        self, seeds: Iterable[int], shapes: Shapes, *, best: bool = False
+    ) -> Iterator[dict[str, Array]]:
+        """A file is opened once for all the seeds, because opening it reads every seed's entry."""
+        last, earlier = _Weights(self.folder / CHECKPOINT), _Weights(self.folder / BEST_WEIGHTS)
+        peaked_earlier = earlier.seeds() if best and earlier.path.exists() else set()
+        for seed in seeds:
+            yield (earlier if str(seed) in peaked_earlier else last).read(seed, shapes)
+
+
+@dataclass
+class _Weights:
+    """A file whose tensors are named `seed/name`."""
+
+    path: Path
+
+    @cached_property
+    def _file(self) -> Any:
+        return safe_open(self.path, "numpy")
+
+    def seeds(self) -> set[str]:
         try:
-            with safe_open(path, "numpy") as file:
-                weights = {name: file.get_tensor(f"{seed}/{name}") for name in shapes}
+            return {name.partition("/")[0] for name in self._file.keys()}  # noqa: SIM118
         except (OSError, SafetensorError) as error:
-            raise InputError(f"Cannot read seed {seed} from {path}: {error}") from None
+            raise InputError(f"Cannot read {self.path}: {error}") from None
+
+    def read(self, seed: int, shapes: Shapes) -> dict[str, Array]:
+        try:
+            weights = {name: self._file.get_tensor(f"{seed}/{name}") for name in shapes}
+        except (OSError, SafetensorError) as error:
+            raise InputError(f"Cannot read seed {seed} from {self.path}: {error}") from None
         for name, shape in shapes.items():
             if weights[name].shape != shape:
                 raise InputError(
-                    f"{path} does not fit its config: {name} has the shape "
+                    f"{self.path} does not fit its config: {name} has the shape "
                     f"{weights[name].shape}, where {shape} is needed."
                 )
         return weights
-
-    def _has_earlier_best(self, seed: int) -> bool:
-        if not (path := self.folder / BEST_WEIGHTS).exists():
-            return False
-        try:
-            with safe_open(path, "numpy") as file:
-                return any(name.startswith(f"{seed}/") for name in list(file.keys()))
-        except (OSError, SafetensorError) as error:
-            raise InputError(f"Cannot read {path}: {error}") from None
 
 
 def open_run(path: str | Path) -> SavedRun:

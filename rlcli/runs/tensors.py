@@ -14,6 +14,7 @@ from safetensors import SafetensorError, safe_open
 
 from rlcli.errors import InputError
 from rlcli.kernels import Array
+from rlcli.runs.reader import Shapes
 from rlcli.runs.writer import replacing
 
 _DOCUMENT, _SEAL = "document", "seal"
@@ -23,7 +24,7 @@ _UNREADABLE = (OSError, SafetensorError, ValueError, LookupError, TypeError)
 
 @contextmanager
 def writing_weights(
-    path: Path, shapes: Mapping[str, tuple[int, ...]], seeds: range
+    path: Path, shapes: Shapes, seeds: range
 ) -> Iterator[Callable[[int, Mapping[str, Array]], None]]:
     """Gives a function that adds one seed's tensors, as `seed/name`.
 
@@ -45,10 +46,10 @@ def writing_weights(
 
         def add(seed: int, weights: Mapping[str, Array]) -> None:
             for name, part in weights.items():
-                begin, kind = file.tell() - start, f"{part.dtype.kind.upper()}{8 * part.itemsize}"
-                described = entry(
-                    kind, part.shape, begin, begin + file.write(np.ascontiguousarray(part).data)
-                )
+                begin = file.tell() - start
+                end = begin + file.write(np.ascontiguousarray(part).data)
+                kind = f"{part.dtype.kind.upper()}{8 * part.itemsize}"
+                described = entry(kind, part.shape, begin, end)
                 header.append(json.dumps({f"{seed}/{name}": described})[1:-1])
 
         yield add

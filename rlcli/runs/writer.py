@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -156,5 +157,6 @@ def write_grid_summary(folders: Sequence[Path], origin: Mapping[str, Any]) -> No
         write_summary(root_of(folders), "grid", {"runs": [f.name for f in folders], **origin})
 
 
+@cache
 def _version(package: str) -> str:
     return str(getattr(sys.modules.get(package), "__version__", "") or metadata.version(package))
