@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rlcli.agents.lineup import lead_of
-from rlcli.config.request import Overrides
+from rlcli.config.request import Overrides, user_path
 from rlcli.envs.outside.outside import Outside
 from rlcli.errors import InputError
 from rlcli.jobs.evaluate import changed_runs
@@ -34,7 +34,8 @@ class Episode:
         trust: bool,
         config_dir: str | Path | None,
     ) -> None:
-        (run, _, experiment), *others = changed_runs([open_run(dir)], overrides, trust, config_dir)
+        run = open_run(user_path(dir))
+        (_, _, experiment), *others = changed_runs([run], overrides, trust, config_dir)
         if others:
             raise InputError("rlcli play shows one episode, so each key takes one value.")
         game, seed = experiment.test_game, run.usable_seed(experiment.kept_seeds, seed)
@@ -65,12 +66,8 @@ class Episode:
         while True:
             steps, total = int(match.steps[0]), match.returns[0, lead_of(game)]
             is_cut = goes_on and steps >= self._most_steps
-            parts = (
-                f"step {steps:,}",
-                f"return {total:z.5g}",
-                game.caption(state),
-                "(cut short)" * is_cut,
-            )
+            ending = "(cut short)" if is_cut else ""
+            parts = f"step {steps:,}", f"return {total:z.5g}", game.caption(state), ending
             with redirect_stdout(sys.stderr):
                 is_outside = isinstance(game, Outside)
                 picture = copies.connections[0].env.render() if is_outside else game.picture(state)
@@ -81,4 +78,4 @@ class Episode:
 
     def write_gif(self, path: Path, speed: float | None) -> str:
         """Gives the last frame's caption."""
-        return write_gif(self.frames("rgb_array", "ansi"), path, speed or self.speed)
+        return write_gif(self.frames("rgb_array", "ansi"), user_path(path), speed or self.speed)

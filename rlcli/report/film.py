@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 from rich.text import Text
 
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 
-PAPER, INK = "#ffffff", "#1f2328"
+PAPER, FLOOR, INK = "#ffffff", "#f3f5f7", "#1f2328"
 SQUARES = {"#": "#3d444d", "G": "#009e73", "S": "#d7ebf7", "[": "#0072b2", "]": "#d55e00"}
 DISCS = {"A": "#0072b2", "B": "#d55e00", "X": "#d55e00", "o": INK}
 SIDE, CAPTION_HEIGHT, LEAST_WIDTH = 400, 26, 380
@@ -29,7 +29,6 @@ class Frame(NamedTuple):
 
 def write_gif(frames: Iterable[Frame], path: Path, speed: float) -> str:
     """Gives the last frame's caption."""
-    path = path.expanduser()
     if path.exists():
         raise InputError(f"{path} exists, and --gif never overwrites. Name another file.")
     captions: list[str] = []
@@ -55,8 +54,7 @@ def write_gif(frames: Iterable[Frame], path: Path, speed: float) -> str:
 def _image(picture: list[str] | str | Array) -> Image.Image:
     if isinstance(picture, np.ndarray):
         image = Image.fromarray(picture.astype(np.uint8)).convert("RGB")
-        zoom = max(1, round(SIDE / max(image.size)))
-        return image.resize((image.width * zoom, image.height * zoom), Image.Resampling.NEAREST)
+        return _enlarged(image, max(1, round(SIDE / max(image.size))))
     if isinstance(picture, str):
         return _cells(Text.from_ansi(picture).plain.splitlines() or [" "], {}, {})
     return _cells(picture, SQUARES, DISCS)
@@ -65,20 +63,25 @@ def _image(picture: list[str] | str | Array) -> Image.Image:
 def _cells(rows: list[str], squares: dict[str, str], discs: dict[str, str]) -> Image.Image:
     width = max(1, *map(len, rows))
     side = min(40, max(1, SIDE // max(width, len(rows))))
-    image = Image.new("RGB", (width * side, len(rows) * side), "#f3f5f7")
+    symbols = np.array([list(row.ljust(width)) for row in rows])
+    # A pixel for each cell, enlarged: a large maze has too many walls to draw one by one.
+    ground = np.full((*symbols.shape, 3), ImageColor.getrgb(FLOOR), np.uint8)
+    for symbol, colour in squares.items():
+        ground[symbols == symbol] = ImageColor.getrgb(colour)
+    image = _enlarged(Image.fromarray(ground), side)
     pen, margin = ImageDraw.Draw(image), side // 8
-    for down, row in enumerate(rows):
-        for across, symbol in enumerate(row):
-            left, top = across * side, down * side
-            right, bottom = left + side - 1, top + side - 1
-            if symbol in squares:
-                pen.rectangle((left, top, right, bottom), squares[symbol])
-            elif symbol in discs:
-                box = left + margin, top + margin, right - margin, bottom - margin
-                pen.ellipse(box, discs[symbol])
-            elif symbol not in ". ":
-                pen.text((left + side / 2, top + side / 2), symbol, INK, _font(side * 3 // 4), "mm")
+    for down, across in np.argwhere(~np.isin(symbols, [*squares, ".", " "])).tolist():
+        symbol, left, top = rows[down][across], across * side, down * side
+        if symbol in discs:
+            far = side - 1 - margin
+            pen.ellipse((left + margin, top + margin, left + far, top + far), discs[symbol])
+        else:
+            pen.text((left + side / 2, top + side / 2), symbol, INK, _font(side * 3 // 4), "mm")
     return image
+
+
+def _enlarged(image: Image.Image, zoom: int) -> Image.Image:
+    return image.resize((image.width * zoom, image.height * zoom), Image.Resampling.NEAREST)
 
 
 def _captioned(image: Image.Image, caption: str) -> Image.Image:
