@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from rlcli.config.catalog import GROUPS, Defaults, flatten
+from rlcli.config.catalog import GROUPS, Catalog, Defaults, flatten
 from rlcli.config.formulas import is_formula
 from rlcli.config.request import Overrides, Request
 from rlcli.config.variant import Variant
@@ -24,44 +24,57 @@ def list_options(group: str | None, config_dir: str | Path | None) -> list[dict[
             f"The groups are {', '.join(groups)}."
         )
     catalog = Request(config_dir=config_dir).catalog
-    listed = []
-    for name in groups if group is None else [plain_name(group)]:
-        for option in [None] if name in _GENERAL else catalog.options(name):
-            defaults = catalog.defaults({name: option} if option else {})
-            variant = Variant(defaults, {}, {}, {}, {"device": "cpu"})
-            if name == "experiment":
-                shown = catalog.set_by_experiment({name: str(option)})
-                meaning = " ".join(f"{key}={defaults.values[key]}" for key in shown)
-            else:
-                sections = _GENERAL.get(name, (name,))
-                shown = [key for key in defaults.keys if key.rpartition(".")[0] in sections]
-                meaning = (inspect.getdoc(defaults.classes[sections[0]]) or "").partition("\n")[0]
-            is_default = name in GROUPS and option == catalog.defaults({}).names.get(name)
-            listed.append(
-                {"group": name, "option": option, "default": is_default, "meaning": meaning}
-                | {"keys": _describe_keys(defaults, variant, shown)}
-            )
-    return listed
+    return [
+        _describe_option(catalog, name, option)
+        for name in (groups if group is None else [plain_name(group)])
+        for option in ([None] if name in _GENERAL else catalog.options(name))
+    ]
 
 
-def _describe_keys(defaults: Defaults, variant: Variant, shown: list[str]) -> list[dict[str, Any]]:
-    variant.ranges.clear()  # an experiment's grid is shown as it is written
-    config = dict(flatten(Study(variant).config())) | {"device": defaults.values["device"]}
-    config |= {key: value for key, value in defaults.values.items() if isinstance(value, list)}
-    config["eval.opponent"] = defaults.values["eval.opponent"]
-    described = []
-    for key in shown:
-        written = defaults.values[key]
-        described.append(
-            {
-                "key": key,
-                "default": config.get(key, written),
-                "formula": written if is_formula(written) else None,
-                "meaning": defaults.keys[key].meaning,
-                "admits": defaults.keys[key].admits,
-            }
-        )
-    return described
+def _describe_option(catalog: Catalog, group: str, option: str | None) -> dict[str, Any]:
+    choice = {group: option} if option else {}
+    defaults = catalog.defaults(choice)
+    if group == "experiment":
+        # As written: to work them out would build its network, and so import PyTorch.
+        values = {key: defaults.values[key] for key in catalog.set_by_experiment(choice)}
+        meaning = " ".join(f"{key}={value}" for key, value in values.items())
+    else:
+        sections, worked_out = _GENERAL.get(group, (group,)), _worked_out(defaults)
+        keys = [key for key in defaults.keys if key.rpartition(".")[0] in sections]
+        values = {key: worked_out[key] for key in keys}
+        meaning = (inspect.getdoc(defaults.classes[sections[0]]) or "").partition("\n")[0]
+    return {
+        "group": group,
+        "option": option,
+        "default": group in GROUPS and option == catalog.defaults({}).names.get(group),
+        "meaning": meaning,
+        "keys": [_describe_key(defaults, key, value) for key, value in values.items()],
+    }
+
+
+def _worked_out(defaults: Defaults) -> dict[str, Any]:
+    """Each key's value, with its formula applied."""
+    written = defaults.values
+    variant = Variant(defaults, {}, {}, {}, {"device": "cpu"})
+    variant.ranges.clear()
+    # A grid has no one value, the device was fixed just above, and a study picks an opponent.
+    kept = {
+        key: value
+        for key, value in written.items()
+        if isinstance(value, list) or key in ("device", "eval.opponent")
+    }
+    return written | dict(flatten(Study(variant).config())) | kept
+
+
+def _describe_key(defaults: Defaults, key: str, value: Any) -> dict[str, Any]:
+    written = defaults.values[key]
+    return {
+        "key": key,
+        "default": value,
+        "formula": written if is_formula(written) else None,
+        "meaning": defaults.keys[key].meaning,
+        "admits": defaults.keys[key].admits,
+    }
 
 
 def composed_configs(
