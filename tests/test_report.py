@@ -167,6 +167,15 @@ def test_tensorboard_reads_back_the_curves_of_a_run(cli):
         assert scalars("run/tensorboard/seed_1", tag) == pytest.approx(expected)
 
 
+def test_an_extended_run_has_each_row_once_in_its_event_files(cli):
+    cli("train", "limit=2000", "eval.every=1000", "--tensorboard", "--out", "run")
+    (first,) = Path("run/tensorboard/seed_0").iterdir()
+    first.rename(first.with_name("events.out.tfevents.1.rlcli"))  # as if written long ago
+    assert cli("resume", "run", "limit=3000", "--tensorboard").status == 0
+    events = EventAccumulator("run/tensorboard/seed_0").Reload().Scalars("exploration")
+    assert [event.step for event in events] == [1000, 2000, 3000]
+
+
 def test_a_report_writes_event_files_in_its_own_folder():
     write_run("a run", None, curve_rows({7: {10: 0.5, 20: None, 30: 0.25}}))
     rlcli.compare("a run", out="made", tensorboard=True)

@@ -9,6 +9,7 @@ from rlcli.runs.records import read_curves
 from rlcli.runs.writer import METRICS
 
 FOLDER = "tensorboard"
+_FILE = "events.out.tfevents.{}.rlcli"
 
 
 def require_tensorboard() -> None:
@@ -24,11 +25,12 @@ def write_events(run: Path, destination: Path) -> None:
     from tensorboard.summary.writer.record_writer import RecordWriter
 
     for seed, columns in read_curves(run).items():
-        # Rows carry no time of their own.
-        written = (run / METRICS).stat().st_mtime
+        written = (run / METRICS).stat().st_mtime  # rows carry no time of their own
         steps, folder = columns.pop("step"), destination / f"seed_{seed}"
-        folder.mkdir(parents=True)
-        with (folder / f"events.out.tfevents.{written:.0f}.rlcli").open("wb") as file:
+        folder.mkdir(parents=True, exist_ok=True)
+        for earlier in folder.glob(_FILE.format("*")):  # a resumed run writes all its rows again
+            earlier.unlink()
+        with (folder / _FILE.format(round(written))).open("wb") as file:
             records = RecordWriter(file)
             records.write(
                 Event(wall_time=written, file_version="brain.Event:2").SerializeToString()
