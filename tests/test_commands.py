@@ -137,6 +137,16 @@ def test_a_damaged_run_is_refused(cli, name, content, message):
     assert message in done.err
 
 
+def test_a_folder_that_holds_no_run_is_bad_input(cli):
+    for result in rlcli.train("limit=100,200", out="grid"):
+        shutil.rmtree(result["dir"])
+    messages = {"grid": "none of its runs", "grid/summary.json": "is a file", "~no_one/": "no home"}
+    for command in ("eval", "play"):
+        for folder, message in messages.items():
+            done = cli(command, folder)
+            assert (done.status, message in done.err) == (2, True), done.err
+
+
 def test_out_never_overwrites(cli):
     rlcli.train("limit=100", out="run")
     before = files_in("run")
@@ -162,7 +172,9 @@ def test_a_run_loads_code_from_its_config_dir_only_when_trusted():
     assert rlcli.evaluate("run", trust=True)[0]["returns"] == trained["returns"]
 
 
-@pytest.mark.parametrize(("command", "heavy"), [("--help", "numba"), ("train", "torch")])
+@pytest.mark.parametrize(
+    ("command", "heavy"), [("--help", "numba"), ("train", "torch"), ("list", "torch")]
+)
 def test_light_commands_skip_heavy_imports(command, heavy):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "rlcli", command], capture_output=True, text=True

@@ -63,6 +63,12 @@ def test_rounding_never_hides_a_spread_or_an_unsolved_seed():
     assert row["solved (95% CI)"] == "99.9% (99.4% to 99.98%)"
 
 
+def test_the_permutation_test_is_named_even_where_its_p_rounds_to_zero():
+    write_run("solved", [1.0] * 600)
+    write_run("stuck", [0.0] * 600)
+    assert "permutation test" in sheets_of(*tasks("solved", "stuck"))[1].notes[-1]
+
+
 def test_without_an_optimum_only_a_target_gives_a_solve_rate():
     write_run("run", [500.0, 480.0, 20.0, 30.0], optimal_return=None)
     (unknown,), (given,) = (tasks("run", target=each)[0].results for each in (None, 475))

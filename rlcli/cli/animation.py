@@ -2,7 +2,6 @@
 
 import time
 from collections import deque
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -36,10 +35,6 @@ def animate(episode: Episode, speed: float | None) -> None:
             text, due = _drawn(frame, out), max(due + pause, time.monotonic())
             time.sleep(max(0.0, due - time.monotonic()))
             live.update(text, refresh=True)
-
-
-def show_saved(caption: str, path: Path) -> None:
-    console().print(f"{caption}\nGIF: {printable(path)}", soft_wrap=True)
 
 
 def _drawn(frame: Frame, out: Console) -> Text:

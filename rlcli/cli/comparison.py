@@ -2,12 +2,11 @@
 
 import textwrap
 from collections.abc import Iterator
-from pathlib import Path
 
 from rich.cells import cell_len
 from rich.console import Console
 
-from rlcli.cli.terminal import console, printable, table
+from rlcli.cli.terminal import console, show_path, table
 from rlcli.jobs.report import Report
 from rlcli.report.sheets import Sheet
 
@@ -24,9 +23,7 @@ def show_report(report: Report) -> None:
         out.print()
     for note in report.notes:
         _show_text(out, note, "yellow")
-    page = report.page
-    shown = page.relative_to(Path.cwd()) if page.is_relative_to(Path.cwd()) else page
-    out.print(f"Report: {printable(shown)}", soft_wrap=True)
+    show_path(out, "Report", report.page)
 
 
 def _show_sheet(out: Console, sheet: Sheet) -> None:

@@ -25,10 +25,10 @@ def solve(
     Values are undiscounted unless agent.gamma is given. --out writes them for every state.
     """
     with handled(debug):
-        from rlcli.cli.results import show_solutions
+        from rlcli.cli.solutions import show_solutions
 
         results = watched(
-            rlcli.solve, overrides, out=out, config=config, config_dir=config_dir, trust=trust
+            rlcli.solve, overrides or (), out=out, config=config, config_dir=config_dir, trust=trust
         )
         print_results(results, as_json, show_solutions)
 

@@ -1,6 +1,5 @@
 """The commands that read run folders."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +18,7 @@ from rlcli.cli.options import (
     TensorBoard,
     Trust,
 )
-from rlcli.cli.running import fail_without, handled, print_results, watched
+from rlcli.cli.running import fail_if_no_seed_scored, handled, print_results, watched
 
 
 def evaluate(
@@ -37,14 +36,10 @@ def evaluate(
         from rlcli.cli.results import show_runs
 
         results = watched(
-            partial(rlcli.evaluate, folder),
-            overrides,
-            best=best,
-            trust=trust,
-            config_dir=config_dir,
+            rlcli.evaluate, folder, overrides or (), best=best, trust=trust, config_dir=config_dir
         )
         print_results(results, as_json, show_runs)
-        fail_without(results, "return_mean", "Every seed of a configuration failed.")
+        fail_if_no_seed_scored(results)
 
 
 def play(
@@ -70,12 +65,14 @@ def play(
 ) -> None:
     """Show an episode in the terminal, or write it as a GIF."""
     with handled(debug):
-        from rlcli.cli.animation import animate, show_saved
+        from rlcli.cli.animation import animate
+        from rlcli.cli.terminal import console, show_path
         from rlcli.jobs.play import Episode
 
         shown = Episode(folder, overrides or (), seed, episode, steps, best, trust, config_dir)
         if gif:
-            show_saved(shown.write_gif(gif, fps), gif)
+            console().print(shown.write_gif(gif, fps), soft_wrap=True)
+            show_path(console(), "GIF", gif)
         else:
             animate(shown, fps)
 

@@ -1,13 +1,10 @@
 """The output of `rlcli list`."""
 
-from typing import Any
-
+from rlcli.cli.running import Result
 from rlcli.cli.terminal import console, printable, setting, table
 
-Option = dict[str, Any]
 
-
-def show_groups(options: list[Option]) -> None:
+def show_groups(options: list[Result]) -> None:
     out, rows = console(), table("option", "meaning")
     for option in options:
         if option["option"]:
@@ -18,7 +15,7 @@ def show_groups(options: list[Option]) -> None:
     out.print("For an option's keys: rlcli list GROUP", style="dim")
 
 
-def show_keys(options: list[Option]) -> None:
+def show_keys(options: list[Result]) -> None:
     out = console()
     for option in options:
         out.print(f"{_name(option)}: {printable(option['meaning'])}", style="bold")
@@ -36,6 +33,6 @@ def show_keys(options: list[Option]) -> None:
     )
 
 
-def _name(option: Option) -> str:
+def _name(option: Result) -> str:
     name = f"{option['group']}={option['option']}" if option["option"] else option["group"]
     return printable(name) + (" (default)" if option["default"] else "")

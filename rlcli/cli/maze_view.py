@@ -1,15 +1,20 @@
 """Draws a maze with a policy's arrows or the exact values on it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
-from rlcli.cli.terminal import figure
+from rlcli.cli.running import Result
+from rlcli.cli.terminal import console, figure
 from rlcli.envs.maze import Maze
 from rlcli.envs.maze_file import FLOOR, GOAL, START, TRAP, WALL
-from rlcli.jobs.load import GreedyPolicy
+from rlcli.errors import InputError
+from rlcli.jobs.load import GreedyPolicy, policy_of
+from rlcli.runs.reader import open_run
 
 _STYLES = {WALL: "bright_black", START: "bold cyan", GOAL: "bold green", TRAP: "bold red"}
 _ARROWS = dict(zip(Maze.action_names, "↑→↓←", strict=True))
@@ -17,7 +22,18 @@ _PLAIN_ARROWS = dict(zip(Maze.action_names, "^>v<", strict=True))
 _VALUE_WIDTH = 7
 
 
-def show_route(out: Console, maze: Maze, policy: GreedyPolicy, whose: str) -> None:
+def show_route_of(result: Result, trust: bool, config_dir: Path | None) -> None:
+    """If it is a run on a maze."""
+    if "trap_rate" not in result["stats"]:
+        return
+    with suppress(InputError):  # it has no policy to show, or needs code that is not trusted
+        policy = policy_of(open_run(result["dir"]), trust, config_dir)
+        if isinstance(policy.game, Maze):
+            whose = f" of seed {policy.seed}" if len(result["seeds"]) > 1 else ""
+            _show_route(console(), policy.game, policy, whose)
+
+
+def _show_route(out: Console, maze: Maze, policy: GreedyPolicy, whose: str) -> None:
     """Follow the greedy moves from the start, as they go when nothing slips."""
     plan, state = maze.plan, maze.new_states(1)[0]
     cell, taken, moves = plan.start, {}, 0

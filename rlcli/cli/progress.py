@@ -3,23 +3,28 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
 from rlcli.cli.terminal import console, printable
 from rlcli.runner.watcher import Watcher
 
 
-class _Bar(Watcher):
+class _Log(Watcher):
+    def __init__(self, errors: Console) -> None:
+        self._errors = errors
+
+    def say(self, text: str) -> None:
+        self._errors.print(printable(text), style="dim")
+
+
+class _Bar(_Log):
     def __init__(self, progress: Progress) -> None:
+        super().__init__(progress.console)
         self._progress = progress
         self._task: TaskID | None = None
 
-    def say(self, text: str) -> None:
-        self._progress.console.print(printable(text), style="dim")
-
     def begin(self, stage: str, total: int, unit: str) -> None:
-        if self._progress.disable:
-            return
         if self._task is not None:
             self._progress.remove_task(self._task)
         self._task = self._progress.add_task(stage, total=total, unit=unit)
@@ -33,7 +38,10 @@ class _Bar(Watcher):
 def progress_display() -> Iterator[Watcher]:
     """In a pipe or a log there is no bar, only what the job says."""
     errors = console(stderr=True)
-    progress = Progress(
+    if not errors.is_terminal:
+        yield _Log(errors)
+        return
+    with Progress(
         TextColumn("{task.description}"),
         BarColumn(bar_width=20),
         TextColumn("{task.completed:,.0f}/{task.total:,} {task.fields[unit]}  ETA"),
@@ -41,10 +49,5 @@ def progress_display() -> Iterator[Watcher]:
         console=errors,
         transient=True,
         redirect_stdout=False,
-        disable=not errors.is_terminal,
-    )
-    if progress.disable:
-        yield _Bar(progress)
-        return
-    with progress:
+    ) as progress:
         yield _Bar(progress)

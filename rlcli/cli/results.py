@@ -1,23 +1,17 @@
-"""The closing tables of runs, grids and solutions."""
+"""The closing tables of runs and grids."""
 
+import os
 import statistics
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 
-from rlcli.cli.maze_view import show_arrows, show_route, show_values
-from rlcli.cli.terminal import console, counted, figure, printable, setting, table
-from rlcli.envs.maze import Maze
+from rlcli.cli.running import Result
+from rlcli.cli.terminal import console, counted, figure, printable, setting, show_path, table
 from rlcli.envs.pong import Pong
-from rlcli.errors import InputError
-from rlcli.jobs.load import policy_of
-from rlcli.runs.reader import open_run
+from rlcli.report.formats import in_words
 
-Result = dict[str, Any]
 _STAT_NAMES = {"goal_rate": "goal reached", "trap_rate": "trap entered", "enemy_rate": "enemy met"}
 _STAT_NAMES |= {"capture_rate": "evaders caught", "point_rate": "points won"}
 _MOST_FAILURES_SHOWN = 5
@@ -35,39 +29,28 @@ def show_runs(results: list[Result]) -> None:
         rows.add_row(*row)
     out.print(rows)
     _show_failures(out, result)
-    show_folder(out, result["dir"])
-
-
-def show_route_of(results: list[Result], trust: bool, config_dir: Path | None) -> None:
-    """For a lone run on a maze."""
-    result, *others = results
-    if others or "trap_rate" not in result["stats"]:
-        return
-    with suppress(InputError):  # it has no policy to show, or needs code that is not trusted
-        policy = policy_of(open_run(result["dir"]), trust, config_dir)
-        if isinstance(policy.game, Maze):
-            whose = f" of seed {policy.seed}" if len(result["seeds"]) > 1 else ""
-            show_route(console(), policy.game, policy, whose)
+    show_path(out, "Folder", result["dir"])
 
 
 def _run_rows(result: Result) -> list[tuple[str, str]]:
     rows = [
         ("return", figure(result["return_mean"], "none")),
         ("95% interval", interval_of(result)),
-        ("optimum", optimum_of(result)),
-        *[("regret", figure(result["regret"]))] * (result["regret"] is not None),
-        ("random policy", random_of(result)),
     ]
+    if noise := result["evaluation_noise"]:
+        episodes = counted(result["evaluation_episodes"], "episode")
+        rows.append(("evaluation noise", f"{figure(noise)} (standard error; {episodes} a seed)"))
+    rows.append(("optimum", optimum_of(result)))
+    if result["regret"] is not None:
+        rows.append(("regret", figure(result["regret"])))
+    rows.append(("random policy", random_of(result)))
     for name, agent in (result["agents"] or {}).items():
         within = f"; 95% interval {interval_of(agent, brief=True)}" if agent["return_ci"] else ""
         label = printable(f"{name} ({agent['role']})")
         rows.append((label, figure(agent["return_mean"], "none") + within))
-    if noise := result["evaluation_noise"]:
-        episodes = counted(result["evaluation_episodes"], "episode")
-        rows.insert(2, ("evaluation noise", f"{figure(noise)} (standard error; {episodes} a seed)"))
     for name, value in result["stats"].items():
         shown = f"{value:.1%}" if name.endswith("_rate") else _statistic(value)
-        rows.append((_STAT_NAMES.get(name, printable(name).replace("_", " ")), shown))
+        rows.append((_STAT_NAMES.get(name, in_words(name)), shown))
     steps, seconds = counted(result["steps"], "step"), result["train_seconds"]
     return [*rows, ("training", f"{steps} in {seconds:.3g} s on {result['device']}")]
 
@@ -89,8 +72,7 @@ def _show_grid(out: Console, results: list[Result]) -> None:
         out.print("± is the standard deviation over seeds.", style="dim")
     for result in results:
         _show_failures(out, result)
-    folders = {result["dir"] for result in results}
-    show_folder(out, folders.pop() if len(folders) == 1 else Path(folders.pop()).parent)
+    show_path(out, "Folder", os.path.commonpath([result["dir"] for result in results]))
 
 
 def _grid_columns(results: list[Result]) -> dict[str, Callable[[Result], str]]:
@@ -128,31 +110,11 @@ def _spread(name: str, result: Result) -> str:
     return f"{result['stats'][name]:.2f}{spread}"
 
 
-def show_solutions(results: list[Result]) -> None:
-    out = console()
-    for result in results:
-        if result["label"]:
-            out.print(_label(result), style="bold")
-        rows = table("", "")
-        rows.add_row("optimum", optimum_of(result, digits=6))
-        rows.add_row("random policy", random_of(result, digits=6))
-        out.print(rows)
-        out.print(f"Undiscounted, within {counted(result['max_steps'], 'step')}.", style="dim")
-        if result["values"]:
-            out.print("\nBest moves:")
-            moves = [action for row in result["policy"] for action in row]
-            show_arrows(out, result["layout"], {i: move for i, move in enumerate(moves) if move})
-            out.print(f"\nValues at γ {result['gamma']:g}:")
-            show_values(out, result["layout"], result["values"])
-        if result["dir"]:
-            show_folder(out, result["dir"])
-
-
 def title_of(result: Result, detail: str) -> str:
     return printable(", ".join([*(result[group] for group in ("env", "agent", "policy")), detail]))
 
 
-def _label(result: Result) -> str:
+def label_of(result: Result) -> str:
     return " ".join(f"{printable(key)}={setting(value)}" for key, value in result["label"].items())
 
 
@@ -179,12 +141,6 @@ def random_of(result: Result, digits: int = 4) -> str:
 def _show_failures(out: Console, result: Result) -> None:
     if result["failed"]:
         count = f"{result['failed']} of {counted(len(result['seeds']), 'seed')} failed"
-        out.print(f"{_label(result)} {count}, and the means leave them out:".strip(), style="red")
+        out.print(f"{label_of(result)} {count}, and the means leave them out:".strip(), style="red")
     for failure in result["failures"][:_MOST_FAILURES_SHOWN]:
         out.print(printable(f"  seed {failure['seed']}: {failure['cause']}"), style="red")
-
-
-def show_folder(out: Console, folder: str | Path) -> None:
-    path = Path(folder)
-    shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-    out.print(f"Folder: {printable(shown)}", soft_wrap=True)

@@ -11,29 +11,25 @@ import typer
 from rlcli.errors import InputError, RunError, describe
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
-Results = list[dict[str, Any]]
+Result = dict[str, Any]
+Results = list[Result]
 
 
-def watched(job: Callable[..., Results], overrides: list[str] | None, **options: Any) -> Results:
+def watched(
+    job: Callable[..., Results], *arguments: Any, tensorboard: bool = False, **options: Any
+) -> Results:
+    """Run a job with its progress shown. With `tensorboard`, its folders then get event files."""
     from rlcli.cli.progress import progress_display
-
-    with progress_display() as watcher:
-        return job(overrides or (), watcher=watcher, **options)
-
-
-def with_events(job: Callable[..., Results]) -> Callable[..., Results]:
-    """The job, followed by event files in each folder that it writes."""
     from rlcli.report import events
 
-    events.require_tensorboard()
-
-    def run(*given: Any, **options: Any) -> Results:
-        results = job(*given, **options)
+    if tensorboard:
+        events.require_tensorboard()
+    with progress_display() as watcher:
+        results = job(*arguments, watcher=watcher, **options)
+    if tensorboard:
         for folder in (Path(result["dir"]) for result in results):
             events.write_events(folder, folder / events.FOLDER)
-        return results
-
-    return run
+    return results
 
 
 def print_results(results: Results, as_json: bool, show: Callable[[Results], None]) -> None:
@@ -44,9 +40,9 @@ def print_results(results: Results, as_json: bool, show: Callable[[Results], Non
         show(results)
 
 
-def fail_without(results: Results, field: str, message: str) -> None:
-    if any(result[field] is None for result in results):
-        raise RunError(message)
+def fail_if_no_seed_scored(results: Results) -> None:
+    if any(result["return_mean"] is None for result in results):
+        raise RunError("Every seed of a configuration failed.")
 
 
 @contextmanager

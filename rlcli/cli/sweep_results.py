@@ -4,8 +4,9 @@ import math
 
 from rich.console import Console
 
-from rlcli.cli.results import Result, interval_of, optimum_of, random_of, show_folder, title_of
-from rlcli.cli.terminal import console, counted, figure, printable, setting, table
+from rlcli.cli.results import interval_of, optimum_of, random_of, title_of
+from rlcli.cli.running import Result
+from rlcli.cli.terminal import console, counted, figure, printable, setting, show_path, table
 
 
 def show_sweeps(results: list[Result]) -> None:
@@ -21,7 +22,7 @@ def show_sweeps(results: list[Result]) -> None:
         if result["best"]:
             _show_winner(out, result)
             _show_trade_off(out, result["trade_off"] or [], result["test"]["optimal_return"])
-        show_folder(out, result["dir"])
+        show_path(out, "Folder", result["dir"])
 
 
 def _show_winner(out: Console, result: Result) -> None:

@@ -1,14 +1,15 @@
 """Consoles and tables. Users' text is never read as markup or as escape codes."""
 
 import sys
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from rlcli.report.formats import counted, figure, printable, setting
+from rlcli.report.formats import counted, figure, from_here, printable, setting
 
-__all__ = ["console", "counted", "figure", "printable", "setting", "table"]
+__all__ = ["console", "counted", "figure", "printable", "setting", "show_path", "table"]
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -25,3 +26,8 @@ def table(*headers: str, numbers_from: int | None = None) -> Table:
         is_number = numbers_from is not None and position >= numbers_from
         made.add_column(header, justify="right" if is_number else "left", overflow="fold")
     return made
+
+
+def show_path(out: Console, what: str, path: str | Path) -> None:
+    """On one line, so that it can be copied."""
+    out.print(f"{what}: {printable(from_here(Path(path)))}", soft_wrap=True)

@@ -1,7 +1,5 @@
 """The commands that train."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import rlcli
@@ -17,7 +15,7 @@ from rlcli.cli.options import (
     TensorBoard,
     Trust,
 )
-from rlcli.cli.running import Results, fail_without, handled, print_results, watched, with_events
+from rlcli.cli.running import Results, fail_if_no_seed_scored, handled, print_results, watched
 from rlcli.errors import RunError
 
 
@@ -34,10 +32,8 @@ def train(
 ) -> None:
     """Train one run, many seeds (seeds=20) or a grid (agent.alpha=0.1,0.5)."""
     with handled(debug):
-        job = with_events(rlcli.train) if tensorboard else rlcli.train
-        results = watched(
-            job, overrides, out=out, config=config, config_dir=config_dir, trust=trust
-        )
+        options = {"out": out, "config": config, "config_dir": config_dir, "trust": trust}
+        results = watched(rlcli.train, overrides or (), tensorboard=tensorboard, **options)
         _end_runs(results, as_json, trust, config_dir)
 
 
@@ -60,10 +56,8 @@ def sweep(
     Carlo sampling.
     """
     with handled(debug):
-        job = with_events(rlcli.sweep) if tensorboard else rlcli.sweep
-        results = watched(
-            job, overrides, out=out, config=config, config_dir=config_dir, trust=trust
-        )
+        options = {"out": out, "config": config, "config_dir": config_dir, "trust": trust}
+        results = watched(rlcli.sweep, overrides or (), tensorboard=tensorboard, **options)
         _end_sweeps(results, as_json)
 
 
@@ -81,9 +75,8 @@ def resume(
     limit=N extends a run or grid to N steps. Its schedules keep their lengths.
     """
     with handled(debug):
-        job: Callable[..., Results] = partial(rlcli.resume, folder)
-        job = with_events(job) if tensorboard else job
-        results = watched(job, overrides, trust=trust, config_dir=config_dir)
+        options = {"config_dir": config_dir, "trust": trust}
+        results = watched(rlcli.resume, folder, overrides or (), tensorboard=tensorboard, **options)
         if "trials" in results[0]:
             _end_sweeps(results, as_json)
         else:
@@ -91,20 +84,21 @@ def resume(
 
 
 def _end_runs(results: Results, as_json: bool, trust: bool, config_dir: Path | None) -> None:
-    from rlcli.cli.results import show_route_of, show_runs
+    from rlcli.cli.maze_view import show_route_of
+    from rlcli.cli.results import show_runs
 
-    def show(found: Results) -> None:
-        show_runs(found)
-        show_route_of(found, trust, config_dir)
-
-    print_results(results, as_json, show)
-    fail_without(results, "return_mean", "Every seed of a configuration failed.")
+    print_results(results, as_json, show_runs)
+    if len(results) == 1 and not as_json:
+        show_route_of(results[0], trust, config_dir)
+    fail_if_no_seed_scored(results)
 
 
 def _end_sweeps(results: Results, as_json: bool) -> None:
     from rlcli.cli.sweep_results import show_sweeps
 
     print_results(results, as_json, show_sweeps)
-    fail_without(results, "best", "Every trial of a sweep failed.")
-    for cause in filter(None, (result["test_failure"] for result in results)):
-        raise RunError(f"The winner failed its held-out test: {cause}")
+    if any(result["best"] is None for result in results):
+        raise RunError("Every trial of a sweep failed.")
+    for result in results:
+        if cause := result["test_failure"]:
+            raise RunError(f"The winner failed its held-out test: {cause}")

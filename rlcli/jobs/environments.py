@@ -17,7 +17,7 @@ def _game(name: str, keys: dict[str, Any]) -> Game:
     # These users bring networks, so they get the observation that DQN gets.
     (variant,) = Request([f"env={name}", "agent=dqn"]).variants
     known = [key.removeprefix("env.") for key in variant.defaults.keys if key.startswith("env.")]
-    for key in keys.keys() - set(known):
+    if key := next((key for key in keys if key not in known), None):
         raise InputError(f"The {name} game has no argument {key}.{nearest_spelling(key, known)}")
     point = {f"env.{k}": os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in keys.items()}
     game = variant.game(point)

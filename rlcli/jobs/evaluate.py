@@ -5,7 +5,7 @@ from typing import Any
 
 from rlcli.agents.lineup import brains_of
 from rlcli.config.overrides import split_overrides
-from rlcli.config.request import Overrides, as_list
+from rlcli.config.request import Overrides, as_list, user_path
 from rlcli.config.saved import saved_experiment, saved_request
 from rlcli.errors import InputError
 from rlcli.runner.entries import Outcome
@@ -30,7 +30,8 @@ def evaluate(
     watcher: Watcher | None = None,
 ) -> list[dict[str, Any]]:
     """What `--json` prints: a dict for each run in the folder and each value of a grid."""
-    watcher, work = watcher or Watcher(), changed_runs(open_runs(dir), overrides, trust, config_dir)
+    watcher = watcher or Watcher()
+    work = changed_runs(open_runs(user_path(dir)), overrides, trust, config_dir)
     watcher.begin("evaluating", sum(len(each.kept_seeds) for *_, each in work), "seeds")
     return [_score(run, label, experiment, best, watcher) for run, label, experiment in work]
 

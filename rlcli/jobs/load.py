@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rlcli.agents.lineup import QFunction, lead_of
+from rlcli.config.request import user_path
 from rlcli.config.saved import saved_experiment
 from rlcli.envs.game import Game
 from rlcli.errors import InputError
@@ -41,12 +42,10 @@ class GreedyPolicy:
         return self.game.action_for(choose_greedy(values, 0.0, self._ties.random()), self._player)
 
     def _look(self, observation: Any) -> tuple[Array, Array]:
-        space, given = (
-            self.game.observation_space,
-            np.asarray(self.game.encode(observation, self._player)),
-        )
+        space = self.game.observation_space
+        given = np.asarray(self.game.encode(observation, self._player))
         seen = given.astype(space.dtype)
-        is_inside = space.contains(seen) or seen.dtype.kind == "f"
+        is_inside = seen.dtype.kind == "f" or space.contains(seen)  # floats may pass their bounds
         if not (np.array_equal(seen, given) and seen.shape == space.shape and is_inside):
             raise ValueError(f"The observation must be in {space}, and this one is not.")
         if isinstance(self._q, np.ndarray):
@@ -68,7 +67,7 @@ def load(
 
     A run may need code from its `--config-dir` or `env.id`, which only `trust` allows.
     """
-    return policy_of(open_run(dir), trust, None, seed, agent, best)
+    return policy_of(open_run(user_path(dir)), trust, None, seed, agent, best)
 
 
 def policy_of(

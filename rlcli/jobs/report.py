@@ -1,6 +1,5 @@
 """`rlcli report`: compares run folders, and writes tables, figures and a page."""
 
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -24,8 +23,8 @@ from rlcli.report.sheets import Sheet, sheets_of
 from rlcli.report.sources import PAGE, read_sources
 from rlcli.report.tasks import Standard, Task, sort_into_tasks
 from rlcli.runner.watcher import Watcher
-from rlcli.runs.reader import open_runs
-from rlcli.runs.writer import claim_folders
+from rlcli.runs.reader import open_run
+from rlcli.runs.writer import claim_folders, safe_name
 
 Folders = str | Path | Iterable[str | Path]
 
@@ -78,8 +77,8 @@ def make_report(
     if tensorboard:
         named = (pair for task in tasks for pair in task.sources.items())
         for number, (source, name) in enumerate(named):
-            safe = re.sub(r"[^\w.=+-]+", "_", name)[:100]
-            events.write_events(source.folder, folder / events.FOLDER / f"{number}_{safe}")
+            destination = folder / events.FOLDER / f"{number}_{safe_name(name)}"
+            events.write_events(source.folder, destination)
     notes: list[str] = []
     mazes = {task: _maze_charts(task, trust, notes) for task in tasks}
     publish(folder, tables, mazes, notes, watcher)
@@ -107,7 +106,9 @@ def _maze_charts(task: Task, trust: bool, notes: list[str]) -> Iterator[Chart]:
                 continue
             policy = load(sample.source.folder, trust)
             maze, gamma = policy.game, settings["agent.gamma"]
-            transitions = _transitions(maze)
+            if not isinstance(maze, Maze):
+                raise InputError("its game is not rlcli's maze.")
+            layout, transitions = maze.plan.rows, _transitions(maze)
             if gamma not in exact:
                 exact[gamma] = _exact(transitions, gamma, maze.horizon)
         except InputError as error:
@@ -115,8 +116,8 @@ def _maze_charts(task: Task, trust: bool, notes: list[str]) -> Iterator[Chart]:
             continue
         scale = settings.get("agent.reward_scale", 1.0)
         learned.append(_learned(f"{sample.name}, seed {policy.seed}", policy, transitions, scale))
-    if learned and isinstance(maze, Maze):
-        yield maze_chart(task.title, maze.plan.rows, [*exact.values(), *learned])
+    if learned:
+        yield maze_chart(task.title, layout, [*exact.values(), *learned])
 
 
 def _maze_settings(sample: Sample) -> dict[str, Any] | None:
@@ -124,16 +125,14 @@ def _maze_settings(sample: Sample) -> dict[str, Any] | None:
     an outside game would import the module that it names."""
     if not sample.has_policy or sample.source.settings["env"] != "maze":
         return None
-    file = read_experiment_file(open_runs(sample.source.folder)[0].config_file)
+    file = read_experiment_file(open_run(sample.source.folder).config_file)
     sees_all = file.values.get("env.observation") in ("index", "image")
     return file.values if file.choices.get("env") == ["maze"] and sees_all else None
 
 
-def _transitions(game: Any) -> Transitions:
-    if not isinstance(game, Maze):
-        raise InputError("its game is not rlcli's maze.")
-    small = len(game.plan.symbols) <= MOST_CELLS_DRAWN
-    if not (small and (transitions := list_transitions(game, SOLVER_EFFORT))):
+def _transitions(maze: Maze) -> Transitions:
+    small = len(maze.plan.symbols) <= MOST_CELLS_DRAWN
+    if not (small and (transitions := list_transitions(maze, SOLVER_EFFORT))):
         raise InputError(f"it has more than {MOST_CELLS_DRAWN:,} cells.")
     return transitions
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from rlcli.config.request import Request
 from rlcli.errors import Interrupted, StorageError
+from rlcli.report.formats import from_here
 from rlcli.runner import halt
 from rlcli.runner.experiment import Experiment
 from rlcli.runs.plan import Part, Plan, config_checksum
@@ -47,9 +48,10 @@ def _device_to_resume(experiment: Experiment) -> str:
 @contextmanager
 def resumable(root: Path, plan: Plan) -> Iterator[None]:
     """Around work that saves itself: if it ends early, say how to go on."""
-    shown = root.relative_to(Path.cwd()) if Path.cwd() in root.parents else root
-    name = os.curdir + os.sep + str(shown) if str(shown).startswith("-") else str(shown)
-    command = shlex.join(["rlcli", "resume", name, *["--trust"] * plan.needs_trust])
+    name = str(from_here(root))
+    if name.startswith("-"):  # it would be read as an option
+        name = os.curdir + os.sep + name
+    command = shlex.join(["rlcli", "resume", name]) + (" --trust" if plan.needs_trust else "")
     with halt.on_signals():
         try:
             yield

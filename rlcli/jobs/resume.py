@@ -14,7 +14,7 @@ from rlcli.runner.room import check_memory
 from rlcli.runner.watcher import Watcher
 from rlcli.runs.plan import Part, Plan, config_checksum, locked, read_plan
 from rlcli.runs.reader import SavedRun, read_summary
-from rlcli.runs.writer import CONFIG, PLAN, SUMMARY
+from rlcli.runs.writer import BEST, CONFIG, PLAN, SUMMARY
 from rlcli.schema import keys_of
 
 _CHANGEABLE = ("limit", "workers", "device", "launcher", "checkpoint.seconds")
@@ -36,10 +36,10 @@ def resume(
     limit, others = _read_overrides(overrides)
     plan = read_plan(root)
     if limit and plan.kind == "sweep":
-        raise InputError(f"A sweep cannot be extended. Train its winner: {root / 'best.yaml'}.")
+        raise InputError(f"A sweep cannot be extended. Train its winner: {root / BEST}.")
     if _is_finished(root, plan) and _has_limit(plan, limit):
         watcher.say("This has already finished.")
-        return stored_results(root, plan)
+        return _stored_results(root, plan)
 
     with locked(root):
         plan = read_plan(root)  # whoever held the lock may have changed it
@@ -48,22 +48,22 @@ def resume(
             return _resume_sweeps(root, plan, requests, watcher)
         experiments = [request.variants[0].experiment({}) for request in requests]
         _check_runs(root, plan, experiments)
-        if not _has_limit(plan, limit):
+        if extends := not _has_limit(plan, limit):
             _check_extension(plan, experiments, limit)
-        if (plan.extensions or not _has_limit(plan, limit)) and not _is_local(experiments[0]):
+        if (plan.extensions or extends) and experiments[0].config["launcher"]["name"] != "local":
             raise InputError("Only launcher=local can extend a run.")
         _warn_of_restarts(experiments, watcher)
         with open_pool(experiments) as pool:
             if not _is_finished(root, plan):
                 finish_training(root, plan, experiments, pool, watcher)
-            if not _has_limit(plan, limit):
+            if extends:
                 plan.extensions.append(limit)
                 plan.write(root)
                 finish_training(root, plan, experiments, pool, watcher)
-        return stored_results(root, plan)
+        return _stored_results(root, plan)
 
 
-def stored_results(root: Path, plan: Plan) -> list[dict[str, Any]]:
+def _stored_results(root: Path, plan: Plan) -> list[dict[str, Any]]:
     aside = {"format_version", "kind", "versions", "extensions", *plan.origin}
     return [
         {"dir": str(folder)} | {k: v for k, v in read_summary(folder).items() if k not in aside}
@@ -91,15 +91,12 @@ def _is_finished(root: Path, plan: Plan) -> bool:
 
 
 def _has_limit(plan: Plan, limit: int) -> bool:
+    """Whether this limit, where 0 is none, asks for no extension."""
     return not limit or set(_limits(plan)) == {limit}
 
 
 def _limits(plan: Plan) -> list[int]:
     return plan.extensions[-1:] or [part.limit for part in plan.parts]
-
-
-def _is_local(experiment: Experiment) -> bool:
-    return bool(experiment.config["launcher"]["name"] == "local")
 
 
 def _request(
@@ -167,7 +164,7 @@ def _resume_sweeps(
     _warn_of_restarts([study.untuned for study in studies], watcher)
     with open_pool([study.untuned for study in studies]) as pool:
         finish_sweeps(root, plan, studies, pool, watcher)
-    return stored_results(root, plan)
+    return _stored_results(root, plan)
 
 
 def _warn_of_restarts(experiments: list[Experiment], watcher: Watcher) -> None:

@@ -47,7 +47,7 @@ def solve(
     watcher.begin("solving", len(grid), "games")
     results = []
     for (label, experiment), folder in zip(grid, folders, strict=True):
-        gamma = experiment.agent.rates()[2] if "agent.gamma" in request.typed else 1.0
+        gamma = experiment.value("agent.gamma") if "agent.gamma" in request.typed else 1.0
         result = {"label": label, **_solve(experiment.game, gamma, folder)}
         if folder:
             writer.write_config(folder / writer.CONFIG, {"env": experiment.config["env"]})

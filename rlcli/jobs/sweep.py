@@ -67,14 +67,14 @@ def finish_sweeps(
     results = []
     with resumable(root, plan):
         for part, study in zip(plan.parts, studies, strict=True):
-            if not ((folder := root / part.folder) / writer.SUMMARY).is_file():
-                store = Store(folder / writer.RESUME, study.untuned.checkpoints.seconds)
-                summary = {"label": part.label} | _run(
-                    study, study.judge(pool, store), folder, watcher
-                )
-                writer.write_summary(folder, "sweep", summary | plan.origin)
-                store.tidy()
-                results.append({"dir": str(folder), **summary})
+            folder = root / part.folder
+            if (folder / writer.SUMMARY).is_file():
+                continue
+            store = Store(folder / writer.RESUME, study.untuned.checkpoints.seconds)
+            summary = {"label": part.label} | _run(study, study.judge(pool, store), folder, watcher)
+            writer.write_summary(folder, "sweep", summary | plan.origin)
+            store.tidy()
+            results.append({"dir": str(folder), **summary})
         writer.write_grid_summary([root / part.folder for part in plan.parts], plan.origin)
     return results
 

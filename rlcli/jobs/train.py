@@ -67,13 +67,13 @@ def finish_training(
         watcher.say(line)
     entries, folders = _entries(plan, experiments), [root / part.folder for part in plan.parts]
     ends = itertools.accumulate((each.run.seeds for each in experiments), initial=0)
-    runs = list(
-        zip(folders, experiments, itertools.starmap(range, itertools.pairwise(ends)), strict=True)
-    )
+    spans = [range(begin, end) for begin, end in itertools.pairwise(ends)]
+    runs = list(zip(folders, experiments, spans, strict=True))
 
     def publish() -> None:
-        # Until an extension is done, the folder goes on showing the run that it extends.
-        for folder, experiment, positions in () if plan.extensions else runs:
+        if plan.extensions:  # until one is done, the folder goes on showing the run that it extends
+            return
+        for folder, experiment, positions in runs:
             save_metrics(folder, experiment, batch.outcomes(positions, weights=False))
 
     with resumable(root, plan):

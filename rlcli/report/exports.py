@@ -1,5 +1,6 @@
 """Tables as CSV, Markdown and LaTeX. In each, a user's text can only be text."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -31,7 +32,7 @@ def _inert(cell: Any) -> Any:
     """A spreadsheet shows what follows an apostrophe as text, and never runs it as a formula."""
     if isinstance(cell, str):
         return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
-    return None if cell != cell else cell
+    return None if isinstance(cell, float) and math.isnan(cell) else cell
 
 
 def markdown(tables: Mapping[str, Sequence[Sheet]]) -> str:

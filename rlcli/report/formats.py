@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -30,6 +31,11 @@ def setting(value: Any) -> str:
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{printable(k)}:{setting(v)}" for k, v in value.items()) + "}"
     return f"{value:.6g}" if isinstance(value, float) else printable(value)
+
+
+def from_here(path: Path) -> Path:
+    """Relative to the working folder, if it is inside that."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def counted(count: int, noun: str) -> str:

@@ -23,7 +23,9 @@ def learning_charts(task: Task) -> Iterator[Chart]:
 
 def _selection(task: Task) -> str:
     shown, count = len(task.leaders), len(task.samples)
-    return f" These are the {shown} of {count:,} runs with the highest mean." * (shown < count)
+    if shown == count:
+        return ""
+    return f" These are the {shown} of {count:,} runs with the highest mean."
 
 
 def _curves(task: Task) -> Iterator[Chart]:
@@ -49,9 +51,10 @@ def _curves(task: Task) -> Iterator[Chart]:
         axes.set_xlim(left=0)
         if task.optimal is not None:
             legend["exact optimum"] = axes.axhline(task.optimal, **_OPTIMUM)
-    shared = len(curves.keys() & {GREEDY, TRAINING})
-    for alike in filter(None, (panels[:shared], *([axes] for axes in panels[shared:]))):
-        canvas.frame_lines(alike)
+    if shared := len(curves.keys() & {GREEDY, TRAINING}):
+        canvas.frame_lines(panels[:shared])
+    for axes in panels[shared:]:
+        canvas.frame_lines([axes])
     canvas.add_legend(figure, legend)
     caption = (
         "Learning curves: the mean over seeds, with its 95% interval at each step. "

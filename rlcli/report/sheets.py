@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -81,7 +80,8 @@ def _span(bounds: Bounds) -> str:
 def _percent(share: float) -> str:
     """With digits enough that only none is 0% and only all is 100%."""
     margin = min(share, 1 - share)
-    return f"{share:.{max(0, -2 - math.floor(math.log10(margin))) if margin else 0}%}"
+    digits = max(0, -2 - math.floor(math.log10(margin))) if margin else 0
+    return f"{share:.{digits}%}"
 
 
 def _interval(value: Estimate) -> str:
@@ -148,9 +148,9 @@ def _pairs(task: Task) -> Sheet:
         for first, second, (difference, bounds, chance) in task.pairs
     ]
     pairs = math.comb(len(task.comparable), 2)
-    correction = f"; intervals and p are Bonferroni-corrected for {pairs:,} pairs" * (pairs > 1)
-    notes = [f"Welch's test{correction}."]
-    if any(pair.contrast.p_value and not pair.contrast.interval for pair in task.pairs):
+    correction = f"; intervals and p are Bonferroni-corrected for {pairs:,} pairs"
+    notes = [f"Welch's test{correction if pairs > 1 else ''}."]
+    if any(each.p_value is not None and not each.interval for *_, each in task.pairs):
         notes.append("Where neither run has any spread, p is from the exact permutation test.")
     return _sheet("Differences of mean return", rows, notes)
 
@@ -163,7 +163,8 @@ def _estimates(title: str, found: Mapping[Sample, Mapping[str, Estimate]]) -> Sh
         if each
     ]
     has_margins = any("±" in cell for row in rows for _, cell in row[1:])
-    return _sheet(title, rows, ["Means over seeds, ± half the 95% interval."] * has_margins)
+    notes = ["Means over seeds, ± half the 95% interval."] if has_margins else []
+    return _sheet(title, rows, notes)
 
 
 def _with_margin(value: Estimate | None) -> str:
@@ -192,7 +193,7 @@ def _sweeps(task: Task) -> Sheet:
             [
                 ("sweep", name + ("" if summary else " (unfinished)")),
                 ("trials", f"{len(source.trials):,}"),
-                ("failed", f"{Counter(source.trials.text('status'))['failed']:,}"),
+                ("failed", f"{source.trials.text('status').count('failed'):,}"),
                 ("lowest in tuning", _number(_lowest_cost(source))),
                 ("winner in tuning", _number(summary.get("tuning_cost"))),
                 ("winner held out", _number(summary.get("test_cost"))),

@@ -10,6 +10,7 @@ import numpy as np
 
 from rlcli.config.catalog import take_section
 from rlcli.config.experiment_file import read_experiment_file
+from rlcli.config.request import user_path
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.report.formats import one_line
@@ -65,10 +66,7 @@ class Source:
 
 def read_sources(paths: Sequence[str | Path]) -> list[Source]:
     """Each run once. Earlier reports are passed over, so that `outputs/*` can be named."""
-    try:
-        given = [Path(os.path.normpath(Path(path).expanduser().absolute())) for path in paths]
-    except RuntimeError:
-        raise InputError("A folder starts with ~ and the name of no user.") from None
+    given = [Path(os.path.normpath(user_path(path).absolute())) for path in paths]
     folders = [folder for folder in given if not _is_report(folder)]
     if not folders:
         cause = f"{given[0]} is a report, not a run folder. " if given else ""

@@ -1,5 +1,6 @@
 """How a search went: its costs, its parameters, its annealer, and how its winner held up."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -77,11 +78,8 @@ def _best_cost(title: str, sweeps: Mapping[Source, str]) -> Chart:
 def _stages(source: Source) -> list[tuple[float | None, Estimate]]:
     """The cost and the return of each of `_STAGES`."""
     summary = source.summary or {}
-    tuning = Estimate(
-        len(summary["tuning_seeds"]),
-        next(iter(source.trials.numbers("return_mean")[_is_winner(source)].tolist()), None),
-        None,
-    )
+    winning = source.trials.numbers("return_mean")[_is_winner(source)].tolist()
+    tuning = Estimate(len(summary["tuning_seeds"]), winning[0] if winning else None, None)
     return [
         (summary["tuning_cost"], tuning),
         (summary["test_cost"], estimate(summary["test"]["returns"])),
@@ -157,7 +155,7 @@ def _place_choices(axes: Axes, cells: list[str]) -> Array:
     """Choices stand evenly apart. Sorting by length first puts whole numbers in order."""
     choices = sorted(set(cells), key=lambda cell: (len(cell.partition(".")[0]), cell))
     places = {choice: place for place, choice in enumerate(choices)}
-    named = choices[:: -(-len(choices) // _MOST_CHOICES_NAMED)]
+    named = choices[:: math.ceil(len(choices) / _MOST_CHOICES_NAMED)]
     slant = 45 if sum(map(len, named)) > 30 else 0
     axes.set_xticks([places[choice] for choice in named], named, rotation=slant)
     axes.set_xlim(-0.5, len(choices) - 0.5)

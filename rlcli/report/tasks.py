@@ -10,13 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from rlcli.report.inference import (
-    Bounds,
-    Contrast,
-    contrast,
-    interquartile_mean,
-    rate_interval,
-)
+from rlcli.report.inference import Bounds, Contrast, contrast, interquartile_mean, rate_interval
 from rlcli.report.labels import differences, run_names, task_titles
 from rlcli.report.samples import Sample, samples_of
 from rlcli.report.sources import Source

@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from rlcli.errors import InputError
-from rlcli.runs.reader import read_document
+from rlcli.runs.reader import read_document, require_folder
 from rlcli.runs.writer import CONFIG, FORMAT_VERSION, PLAN, RESUME, write_text
 
 _LIMIT = re.compile(r"^limit: \d+$", re.MULTILINE)
@@ -52,8 +52,7 @@ class Plan:
 
 
 def read_plan(root: Path) -> Plan:
-    if not root.is_dir():
-        raise InputError(f"There is no folder {root}.")
+    require_folder(root)
     if not (root / PLAN).is_file():
         if (root.parent / PLAN).is_file():
             raise InputError(f"{root} is part of a grid. Resume all of it: {root.parent}.")

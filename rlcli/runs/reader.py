@@ -97,9 +97,10 @@ def open_runs(path: str | Path) -> list[SavedRun]:
     summary = read_summary(folder)
     if summary["kind"] == "grid":
         inside = {child.name: child for child in folder.iterdir() if not child.is_symlink()}
-        return [
-            run for name in summary["runs"] if name in inside for run in open_runs(inside[name])
-        ]
+        members = [inside[name] for name in summary["runs"] if name in inside]
+        if not members:
+            raise InputError(f"{folder} is a grid, and none of its runs is in it.")
+        return [run for member in members for run in open_runs(member)]
     if summary["kind"] == "sweep":
         if not summary.get("test"):
             raise InputError(f"{folder} has no trained policy: every trial of the sweep failed.")
@@ -111,9 +112,15 @@ def _origin(summary: dict[str, Any]) -> dict[str, Any]:
     return {name: summary.get(name) for name in ("config_dir", "own_code")}
 
 
-def read_summary(folder: Path) -> dict[str, Any]:
+def require_folder(folder: Path) -> None:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Name the run's folder.")
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}.")
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    require_folder(folder)
     if not (folder / SUMMARY).is_file():
         if roots := [each for each in (folder, folder.parent) if (each / PLAN).is_file()]:
             command = shlex.join(["rlcli", "resume", str(roots[0])])
@@ -130,7 +137,9 @@ def read_document(path: Path) -> dict[str, Any]:
     """A JSON file that has a `kind` and a format version."""
     try:
         document: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
-        newer, _ = document["format_version"] > FORMAT_VERSION, document["kind"]
+        newer = document["format_version"] > FORMAT_VERSION
+        if "kind" not in document:
+            raise KeyError("kind")
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is damaged, or is not rlcli's: {error!r}") from None
     if newer:

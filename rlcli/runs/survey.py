@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rlcli.errors import InputError
-from rlcli.runs.reader import read_summary
+from rlcli.runs.reader import read_summary, require_folder
 from rlcli.runs.writer import CONFIG, SUMMARY
 
 GRID_MEMBER = re.compile(r"\d+_")
@@ -21,10 +21,7 @@ class Found(NamedTuple):
 
 def survey(folder: Path) -> list[Found]:
     """The run or sweep in a folder, or each one that a grid has started."""
-    if folder.is_file():
-        raise InputError(f"{folder} is a file. Name the run's folder.")
-    if not folder.is_dir():
-        raise InputError(f"There is no folder {folder}.")
+    require_folder(folder)
     if (folder / CONFIG).is_file():
         return [_found(folder)]
     inside = sorted(path.parent for path in folder.glob(f"*/{CONFIG}"))

@@ -43,7 +43,7 @@ def claim_folders(
         digits, folders = len(str(len(labels) - 1)), []
         for number, label in enumerate(labels):
             name = ",".join(f"{key}={value}" for key, value in label.items())
-            folders.append(root / f"{number:0{digits}}_{_safe_name(name)}")
+            folders.append(root / f"{number:0{digits}}_{safe_name(name)}")
             folders[-1].mkdir()
     except (OSError, RuntimeError) as error:
         raise InputError(f"Cannot make the run folder: {error}. Name another with --out.") from None
@@ -56,7 +56,7 @@ def _claim_root(out: str | Path | None, title: str) -> Path:
         if not _claim(folder):
             raise InputError(f"{folder} is not empty, and --out never overwrites. Name another.")
         return folder
-    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{_safe_name(title)}"
+    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{safe_name(title)}"
     names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
     return next(filter(_claim, (Path("outputs", name).absolute() for name in names)))
 
@@ -72,7 +72,7 @@ def _claim(folder: Path) -> bool:
     return True
 
 
-def _safe_name(text: str) -> str:
+def safe_name(text: str) -> str:
     """Text that every file system takes as a name."""
     return re.sub(r"[^\w.=,+-]+", "_", text).strip("._")[:100]
 
