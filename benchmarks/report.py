@@ -6,13 +6,11 @@ Times are for the whole process with warm caches. CPU time tells whether the mac
 It prints the table in docs/reports.md.
 """
 
-import os
-import subprocess
 import tempfile
-import time
+from contextlib import chdir
 from pathlib import Path
 
-from targets import COMMAND
+from commands import timed_command
 
 POLICIES = "policy=greedy,epsilon_greedy,boltzmann seeds=20"
 CASES = {
@@ -24,21 +22,13 @@ CASES = {
 }
 
 
-def timed(arguments: str, folder: str) -> str:
-    began, before = time.perf_counter(), os.times()
-    subprocess.run([COMMAND, *arguments.split()], cwd=folder, check=True, capture_output=True)
-    seconds, after = time.perf_counter() - began, os.times()
-    used = sum(after[2:4]) - sum(before[2:4])  # the children's user and system times
-    return f"{seconds:.1f} s ({used:.1f} s of CPU)"
-
-
 def main() -> None:
     print("| folder | making it | its report | the page |\n|---|---|---|---|")
     for name, command in CASES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            making = timed(f"{command} --out study", folder)
-            reporting = timed("report study --out report", folder)
-            size = Path(folder, "report/report.html").stat().st_size
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            making = timed_command(f"{command} --out study")
+            reporting = timed_command("report study --out report")
+            size = Path("report/report.html").stat().st_size
         print(f"| {name} | {making} | {reporting} | {size / 1e6:.2f} MB |", flush=True)
 
 
