@@ -5,7 +5,7 @@ from typing import Any
 
 from rlcli.agents.lineup import brains_of
 from rlcli.config.overrides import split_overrides
-from rlcli.config.request import Overrides, as_list
+from rlcli.config.request import Overrides, as_list, user_path
 from rlcli.config.saved import saved_experiment, saved_request
 from rlcli.errors import InputError
 from rlcli.runner.entries import Outcome
@@ -30,7 +30,8 @@ def evaluate(
     watcher: Watcher | None = None,
 ) -> list[dict[str, Any]]:
     """What `--json` prints: a dict for each run in the folder and each value of a grid."""
-    watcher, work = watcher or Watcher(), changed_runs(open_runs(dir), overrides, trust, config_dir)
+    watcher = watcher or Watcher()
+    work = changed_runs(open_runs(user_path(dir)), overrides, trust, config_dir)
     watcher.begin("evaluating", sum(len(each.kept_seeds) for *_, each in work), "seeds")
     return [_score(run, label, experiment, best, watcher) for run, label, experiment in work]
 
@@ -46,10 +47,11 @@ def changed_runs(
                 f"A saved policy cannot change {key}, only env.* keys, {', '.join(_CHANGEABLE)}."
             )
     for run in runs:
-        trained = saved_experiment(run, trust, config_dir)
+        trained = saved_experiment(run, trust, config_dir) if overrides else None
         device = "device=auto" if run.summary.get("device") == "cuda" else "device=cpu"
         for label, experiment in saved_request(run, [device, *overrides], trust, config_dir).grid():
-            _check_fits(trained, experiment)
+            if trained:
+                _check_fits(trained, experiment)
             work.append((run, label, experiment))
     return work
 
@@ -72,8 +74,9 @@ def _score(
 ) -> dict[str, Any]:
     outcomes = [Outcome(seed, failure=run.failures.get(seed)) for seed in experiment.kept_seeds]
     shapes = experiment.agent.weight_shapes(experiment.test_game)
-    for outcome in outcomes:
-        score_outcome(experiment, outcome, run.weights(outcome.seed, shapes, best=best))
+    saved = run.weights_of(experiment.kept_seeds, shapes, best=best)
+    for outcome, weights in zip(outcomes, saved, strict=True):
+        score_outcome(experiment, outcome, weights)
         watcher.advance(1)
     return {
         "dir": str(run.folder),

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,8 @@ from safetensors import SafetensorError, safe_open
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.runs.writer import BEST, BEST_WEIGHTS, CHECKPOINT, CONFIG, FORMAT_VERSION, PLAN, SUMMARY
+
+Shapes = Mapping[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -37,32 +40,48 @@ class SavedRun:
             raise InputError(f"{self.folder} has no policy for seed {asked}: {cause}.")
         return usable[0] if asked is None else asked
 
-    def weights(
-        self, seed: int, shapes: dict[str, tuple[int, ...]], *, best: bool = False
-    ) -> dict[str, Array]:
+    def weights(self, seed: int, shapes: Shapes, *, best: bool = False) -> dict[str, Array]:
         """One seed's last or best tensors, which must have these shapes."""
-        path = self.folder / (BEST_WEIGHTS if best and self._has_earlier_best(seed) else CHECKPOINT)
+        return next(self.weights_of([seed], shapes, best=best))
+
+    def weights_of(
+        self, seeds: Iterable[int], shapes: Shapes, *, best: bool = False
+    ) -> Iterator[dict[str, Array]]:
+        """A file is opened once for all the seeds, because opening it reads every seed's entry."""
+        last, earlier = _Weights(self.folder / CHECKPOINT), _Weights(self.folder / BEST_WEIGHTS)
+        peaked_earlier = earlier.seeds() if best and earlier.path.exists() else set()
+        for seed in seeds:
+            yield (earlier if str(seed) in peaked_earlier else last).read(seed, shapes)
+
+
+@dataclass
+class _Weights:
+    """A file whose tensors are named `seed/name`."""
+
+    path: Path
+
+    @cached_property
+    def _file(self) -> Any:
+        return safe_open(self.path, "numpy")
+
+    def seeds(self) -> set[str]:
         try:
-            with safe_open(path, "numpy") as file:
-                weights = {name: file.get_tensor(f"{seed}/{name}") for name in shapes}
+            return {name.partition("/")[0] for name in self._file.keys()}  # noqa: SIM118
         except (OSError, SafetensorError) as error:
-            raise InputError(f"Cannot read seed {seed} from {path}: {error}") from None
+            raise InputError(f"Cannot read {self.path}: {error}") from None
+
+    def read(self, seed: int, shapes: Shapes) -> dict[str, Array]:
+        try:
+            weights = {name: self._file.get_tensor(f"{seed}/{name}") for name in shapes}
+        except (OSError, SafetensorError) as error:
+            raise InputError(f"Cannot read seed {seed} from {self.path}: {error}") from None
         for name, shape in shapes.items():
             if weights[name].shape != shape:
                 raise InputError(
-                    f"{path} does not fit its config: {name} has the shape "
+                    f"{self.path} does not fit its config: {name} has the shape "
                     f"{weights[name].shape}, where {shape} is needed."
                 )
         return weights
-
-    def _has_earlier_best(self, seed: int) -> bool:
-        if not (path := self.folder / BEST_WEIGHTS).exists():
-            return False
-        try:
-            with safe_open(path, "numpy") as file:
-                return any(name.startswith(f"{seed}/") for name in list(file.keys()))
-        except (OSError, SafetensorError) as error:
-            raise InputError(f"Cannot read {path}: {error}") from None
 
 
 def open_run(path: str | Path) -> SavedRun:
@@ -78,9 +97,10 @@ def open_runs(path: str | Path) -> list[SavedRun]:
     summary = read_summary(folder)
     if summary["kind"] == "grid":
         inside = {child.name: child for child in folder.iterdir() if not child.is_symlink()}
-        return [
-            run for name in summary["runs"] if name in inside for run in open_runs(inside[name])
-        ]
+        members = [inside[name] for name in summary["runs"] if name in inside]
+        if not members:
+            raise InputError(f"{folder} is a grid, and none of its runs is in it.")
+        return [run for member in members for run in open_runs(member)]
     if summary["kind"] == "sweep":
         if not summary.get("test"):
             raise InputError(f"{folder} has no trained policy: every trial of the sweep failed.")
@@ -92,9 +112,15 @@ def _origin(summary: dict[str, Any]) -> dict[str, Any]:
     return {name: summary.get(name) for name in ("config_dir", "own_code")}
 
 
-def read_summary(folder: Path) -> dict[str, Any]:
+def require_folder(folder: Path) -> None:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Name the run's folder.")
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}.")
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    require_folder(folder)
     if not (folder / SUMMARY).is_file():
         if roots := [each for each in (folder, folder.parent) if (each / PLAN).is_file()]:
             command = shlex.join(["rlcli", "resume", str(roots[0])])
@@ -111,7 +137,9 @@ def read_document(path: Path) -> dict[str, Any]:
     """A JSON file that has a `kind` and a format version."""
     try:
         document: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
-        newer, _ = document["format_version"] > FORMAT_VERSION, document["kind"]
+        newer = document["format_version"] > FORMAT_VERSION
+        if "kind" not in document:
+            raise KeyError("kind")
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path} is damaged, or is not rlcli's: {error!r}") from None
     if newer:
