@@ -42,11 +42,11 @@ def scheduled(schedule: Record, steps: int, episodes: int) -> float:
     """The value after so many steps and episodes."""
     ticks = episodes if schedule.by_episode else steps
     value: float = schedule.end
+    if schedule.shape == LINEAR:  # first, because it is the usual one
+        line: float = schedule.start + schedule.slope * ticks
+        return line if ticks < schedule.duration else value
     if schedule.shape == LOGARITHMIC:
         value = max(value, 1 / math.log(0.001 * ticks + 1.1))
-    elif ticks < schedule.duration:
-        if schedule.shape == LINEAR:
-            value = schedule.start + schedule.slope * ticks
-        elif schedule.shape == EXPONENTIAL:
-            value = schedule.start * math.exp(schedule.slope * ticks)
+    elif schedule.shape == EXPONENTIAL and ticks < schedule.duration:
+        value = schedule.start * math.exp(schedule.slope * ticks)
     return value
