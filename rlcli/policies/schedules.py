@@ -41,10 +41,10 @@ def make_schedule(
 def scheduled(schedule: Record, steps: int, episodes: int) -> float:
     """The value after so many steps and episodes."""
     ticks = episodes if schedule.by_episode else steps
-    value: float = schedule.end
     if schedule.shape == LINEAR:  # first, because it is the usual one
-        line: float = schedule.start + schedule.slope * ticks
-        return line if ticks < schedule.duration else value
+        on_line: float = schedule.start + schedule.slope * ticks
+        return on_line if ticks < schedule.duration else schedule.end
+    value: float = schedule.end
     if schedule.shape == LOGARITHMIC:
         value = max(value, 1 / math.log(0.001 * ticks + 1.1))
     elif schedule.shape == EXPONENTIAL and ticks < schedule.duration:
