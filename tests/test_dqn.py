@@ -21,6 +21,7 @@ from torch.nn import functional
 from rlcli.agents.dqn.network import Network
 from rlcli.agents.dqn.replay import Batch
 from rlcli.agents.dqn.update import Population, action_gap, first_state, learning_target
+from rlcli.runner.remembering import remembering
 
 SMALL = "agent=dqn agent.hidden=[8] agent.batch_size=8 agent.learning_starts=0"
 NETWORKS = {
@@ -403,3 +404,21 @@ def test_only_a_memory_tells_two_corridors_apart(network, solves):
     task = "agent=dqn env.layout=hairpin env.observation=view env.max_steps=40"
     (outcome,) = train_together(experiment(f"{task} agent.network={network} limit=30000"))
     assert outcome.score.stats["goal_rate"] == solves
+
+
+def test_an_evaluation_asks_about_an_observation_once_and_gets_the_networks_values():
+    made = experiment(f"{SMALL} {NETWORKS['one_hot']}")
+    weights = made.agent.architecture(made.game).first_weights(0)
+    network, asked = made.agent.q_function(made.game, weights, "cpu"), []
+
+    def reader(observations, memory):
+        asked.extend(observations.tolist())
+        return network(observations, memory)
+
+    reader.memory_size = 0
+    remembered, seen = remembering(made.game, reader), random_observations(made.game, 9).numpy()
+    for batch in (seen[:4], seen[2:], seen[::-1].copy()):
+        memory = np.zeros((len(batch), 0), np.float32)
+        values = remembered(batch, memory)[0]
+        np.testing.assert_allclose(values, network(batch, memory)[0], atol=1e-6)
+    assert asked == seen.tolist()

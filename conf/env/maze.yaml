@@ -23,8 +23,8 @@ tuned:
     policy:
       temperature: 0.02
     eval:
-      episodes: = 1000 if slippery else 20
-      curve_episodes: = 20 if slippery else 1
+      episodes: = min(1000, max(20, 2e8 // max_steps)) if slippery else 20
+      curve_episodes: = min(20, max(1, 1e7 // max_steps)) if slippery else 1
     sweep: {trials: 500, seeds: 5, race_seeds: 160, finalists: 6, test_seeds: 40}
   dqn:
     limit: = 8000 * floor if view else max(150000, 75 * floor ** 1.75) * (1.5 if slippery else 1)
@@ -51,7 +51,7 @@ tuned:
       epsilon: 0.3
       temperature: 1.0
     eval:
-      episodes: = 1000 if slippery else 20
-      curve_episodes: = 20 if slippery else 1
+      episodes: = min(1000, max(20, 2e8 // max_steps)) if slippery else 20
+      curve_episodes: = min(20, max(1, 1e7 // max_steps)) if slippery else 1
     optimizer: {slices: 8}
     sweep: {trials: 32, seeds: 2, race_seeds: 16, finalists: 2, test_seeds: 8}

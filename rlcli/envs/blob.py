@@ -129,10 +129,6 @@ class Blob(Game):
     action_names = tuple(f"({x},{y})" for x, y in MOVES)
     state_type = np.dtype([(piece, (np.record, _POINT)) for piece in PIECES])
 
-    @property
-    def horizon(self) -> int:
-        return self.max_steps
-
     @cached_property
     def rules(self) -> BlobRules:
         return BlobRules(*(getattr(self, name) for name in BlobRules._fields))

@@ -103,9 +103,9 @@ class Game(Settings, ABC):
     """Whether a policy that learned on one side can play another."""
 
     @property
-    @abstractmethod
     def horizon(self) -> int:
         """The cap on one episode's steps."""
+        return int(self.max_steps)  # type: ignore[attr-defined]
 
     @property
     @abstractmethod
@@ -137,8 +137,12 @@ class Game(Settings, ABC):
 
     def row_seen(self, observation: Array) -> int:
         """The table row for an observation."""
-        digits = tuple((observation - self._least_digits).ravel())
-        return int(np.ravel_multi_index(digits, self._digits_for_tables()))
+        return int(self.rows_seen(observation.reshape(1, -1))[0])
+
+    def rows_seen(self, observations: Array) -> Array:
+        """The table row for each of many observations, where there are `digits`."""
+        digits = tuple((observations - self._least_digits).T)
+        return np.asarray(np.ravel_multi_index(digits, self._digits_for_tables()))
 
     def every_observation(self) -> Array:
         """The observation for each table row, where there are `digits`."""
@@ -150,7 +154,7 @@ class Game(Settings, ABC):
             raise InputError(f"A table cannot read {self.observation_shape}. {self.for_tables}")
         return self.digits
 
-    @property
+    @cached_property
     def _least_digits(self) -> Any:
         return getattr(self.observation_space, "low", 0)
 

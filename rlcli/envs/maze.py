@@ -118,10 +118,6 @@ class Maze(LaidOut):
         unseen = {} if self.is_partly_seen else {"sight": "it is for env.observation=view"}
         return super().idle_keys() | unseen
 
-    @property
-    def horizon(self) -> int:
-        return self.max_steps
-
     @cached_property
     def rules(self) -> MazeRules:
         plan = self.plan

@@ -179,10 +179,6 @@ class Pong(Game):
     )
     for_tables = "Use env.observation=state."
 
-    @property
-    def horizon(self) -> int:
-        return self.max_steps
-
     @cached_property
     def rules(self) -> PongRules:
         return PongRules(*(getattr(self, name) for name in PongRules._fields))

@@ -71,10 +71,6 @@ class Pursuit(LaidOut):
     def plan_for(cls, values: Mapping[str, Any]) -> Layout:
         return Layout(tuple(row.replace(TRAP, WALL) for row in super().plan_for(values).rows))
 
-    @property
-    def horizon(self) -> int:
-        return self.max_steps
-
     @cached_property
     def rules(self) -> PursuitRules:
         plan, goals = self.plan, self.plan.mask(GOAL)

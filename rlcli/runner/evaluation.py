@@ -21,6 +21,7 @@ from rlcli.envs.game import PLAYING, Copies, Dynamics, Game, Rules
 from rlcli.kernels import Array, Stream, kernel, stream_key
 from rlcli.policies.epsilon_greedy import choose_epsilon_greedy
 from rlcli.runner import halt
+from rlcli.runner.remembering import remembering
 
 OBSERVATION_BYTES = 2**25
 """A network's episodes are played in groups whose observations fit in this."""
@@ -78,6 +79,7 @@ def play(game: Game, minds: Minds, key: np.uint64, episodes: int, epsilon: float
     if all(isinstance(q, np.ndarray) for q in minds.values()):
         together = MOST_COPIES if game.is_compiled else 1
     else:
+        minds = {player: remembering(game, q) for player, q in minds.items()}
         together = OBSERVATION_BYTES // game.new_observations(game.players).nbytes
         together = min(max(1, together), MOST_COPIES if game.is_compiled else MOST_OUTSIDE_COPIES)
     copies, groups = game.open(min(episodes, together)), []
@@ -136,6 +138,7 @@ class Match:
 @cache
 def _play_kernel(dynamics: Dynamics, width: int) -> Callable[..., Any]:
     reset, _, step, observe, row_of, script, standing = dynamics
+    choose = choose_epsilon_greedy
 
     @kernel
     def advance(
@@ -173,15 +176,7 @@ def _play_kernel(dynamics: Dynamics, width: int) -> Callable[..., Any]:
                         row = row_of(rules, state, player) if part.kind == BY_TABLE else row
                         q, draw = values[player][row], draw_for(key, now, CHOICE, player)
                         actions[player] = decide(
-                            script,
-                            choose_epsilon_greedy,
-                            rules,
-                            state,
-                            player,
-                            part,
-                            q,
-                            epsilon,
-                            draw,
+                            script, choose, rules, state, player, part, q, epsilon, draw
                         )
                 ended = step(rules, state, actions, draw_for(key, now, MOVE), rewards)
                 steps[episode] += 1

@@ -15,14 +15,20 @@ LARGE_PRODUCT = 2**22
 
 
 @contextmanager
-def repeatable() -> Iterator[None]:
-    """One thread and deterministic convolutions: the order of a sum changes its last bits."""
+def repeatable(is_large: bool = False) -> Iterator[None]:
+    """One thread and deterministic convolutions: the order of a sum changes its last bits.
+
+    Large products go to oneDNN, which on AMD's processors is twice as fast as MKL. The only switch
+    that does so also permits bfloat16. Processors with matrix units take that up, so it is used
+    only where a trial product keeps its full precision.
+    """
     threads, cudnn = torch.get_num_threads(), torch.backends.cudnn
     flags = cudnn.deterministic, cudnn.benchmark
     torch.set_num_threads(1)
     cudnn.deterministic, cudnn.benchmark = True, False
     try:
-        yield
+        with _precision("bf16" if is_large and _keeps_precision() else "ieee"):
+            yield
     finally:
         torch.set_num_threads(threads)
         cudnn.deterministic, cudnn.benchmark = flags
@@ -30,17 +36,12 @@ def repeatable() -> Iterator[None]:
 
 @contextmanager
 def for_training(is_large: bool) -> Iterator[None]:
-    """Large products go to oneDNN, which on AMD's processors is twice as fast as MKL.
-
-    The only switch that does so also permits bfloat16. Processors with matrix units take that up,
-    so it is used only where a trial product keeps its full precision.
-    """
+    # NumPy makes the small products. Divergence is reported with its seed, not as a warning.
     with (
-        repeatable(),
-        _precision("bf16" if is_large and _keeps_precision() else "ieee"),
+        repeatable(is_large),
         _without_subnormals(),
         _blas().limit(limits=1),
-        np.errstate(all="ignore"),  # divergence is reported with its seed
+        np.errstate(all="ignore"),
     ):
         yield
 

@@ -1,6 +1,5 @@
 """DQN's loop: play a round, remember it, and make the updates that have fallen due."""
 
-import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ import torch
 
 from rlcli.agents.agent import Member
 from rlcli.agents.dqn.arena import Arena
-from rlcli.agents.dqn.arithmetic import LARGE_PRODUCT, for_training
+from rlcli.agents.dqn.arithmetic import for_training
 from rlcli.agents.dqn.settings import DQN
 from rlcli.agents.dqn.trainee import Trainee
 from rlcli.agents.lineup import Minds, Weights, brains_of
@@ -47,9 +46,8 @@ class NetworkLearner:
             Trainee(settings, game, members, brain, arena, self.frames) for brain in brains_of(game)
         ]
         self._narrow(len(members))
-        weights = sum(map(math.prod, self.trainees[0].population.network.shapes.values()))
-        products = len(members) * weights * settings.batch_size
-        self._is_large = device == "cpu" and products >= LARGE_PRODUCT
+        network = self.trainees[0].population.network
+        self._is_large = network.is_large(len(members) * settings.batch_size)
         _count_update(self.members, arena.seated[:0], 0, self._rates)
 
     def advance(self, until: int) -> None:

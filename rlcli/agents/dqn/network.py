@@ -1,20 +1,20 @@
 """A population of Q-networks as one batched function. The first axis is always the member."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rlcli.agents.dqn.architecture import Inputs
-from rlcli.agents.dqn.arithmetic import repeatable
+from rlcli.agents.dqn.arithmetic import LARGE_PRODUCT
 from rlcli.agents.lineup import Weights
-from rlcli.kernels import Array
 
 Layers = dict[str, Tensor]
-EVALUATION_BATCH = 1024
 
 
 class Network(ABC):
@@ -52,6 +52,14 @@ class Network(ABC):
         self, layers: Layers, observations: Tensor, steps: int, state: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
         """Outputs and the next state, for observations [member, step × batch, ...]."""
+
+    def is_large(self, samples: int) -> bool:
+        """Whether a pass over so many has products that repay oneDNN."""
+        return self._scale.is_cpu and samples * self._weights >= LARGE_PRODUCT
+
+    @cached_property
+    def _weights(self) -> int:
+        return sum(map(math.prod, self.shapes.values()))
 
     def seeded(self, key: int) -> AbstractContextManager[None]:
         """Around an update, for layers that draw random numbers."""
@@ -110,24 +118,3 @@ def _centred(images: Tensor, channel: int) -> Tensor:
     top, left = height - 1 - player // width, width - 1 - player % width
     windows[torch.arange(len(flat), device=flat.device), top, left] = flat
     return torch.unflatten(field, 0, (members, batch))
-
-
-class Trained:
-    """One network with its weights, on NumPy's arrays."""
-
-    def __init__(self, network: Network, weights: Weights, device: str) -> None:
-        self._network, self._device, self.memory_size = network, device, network.memory_size
-        self._layers = {name: torch.tensor(weights[name][None], device=device) for name in weights}
-
-    def __call__(self, observations: Array, memory: Array) -> tuple[Array, Array]:
-        values, memories = [], []
-        with repeatable():
-            for first in range(0, len(observations), EVALUATION_BATCH):
-                given = (
-                    torch.from_numpy(part[None, first : first + EVALUATION_BATCH]).to(self._device)
-                    for part in (observations, memory)
-                )
-                q, later = self._network.act(self._layers, *given)
-                values.append(q.cpu().numpy()[0])
-                memories.append(later.cpu().numpy()[0])
-        return np.ascontiguousarray(np.concatenate(values), float), np.concatenate(memories)

@@ -215,7 +215,7 @@ class DQN(Agent):
         return NetworkLearner(self, game, members, frozen, device)
 
     def q_function(self, game: Game, weights: Weights, device: str) -> QFunction:
-        from rlcli.agents.dqn.network import Trained
+        from rlcli.agents.dqn.trained import Trained
 
         trained = Trained(self.build_network(game, 1, device), weights, device)
         if not game.digits or self.has_memory(game):

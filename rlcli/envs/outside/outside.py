@@ -125,10 +125,6 @@ class Outside(Game):
         return [Encoder(space, bins or None) for space in self.survey.observation_spaces]
 
     @property
-    def horizon(self) -> int:
-        return self.max_steps
-
-    @property
     def rules(self) -> Rules:
         raise TypeError("An environment in Python has rules only in its `open` copies.")
 
