@@ -41,6 +41,8 @@ bench: $(READY)
 	$(PEERS)
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/breadth.py
+	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/sweeps.py
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/resume.py
 	$(BIN)/python benchmarks/optimizers.py

@@ -132,14 +132,13 @@ def tables() -> None:
 
 def updates() -> None:
     slow = {"Stable-Baselines3": "limit=12000 seeds=1 agent.learning_starts=100"}
-    for seeds, limit in ((1, 400_000), (16, 60_000)):
+    for task, limit in (
+        ("seeds=1", 1_000_000),
+        ("seeds=16", 60_000),
+        ("seeds=16 agent.one_hot=false", 60_000),
+    ):
         entrants = {"rlcli": "", "JAX": ""} | slow
-        contest(
-            f"DQN, `seeds={seeds}`",
-            f"{SMALL_UPDATES} seeds={seeds} limit={limit}",
-            entrants,
-            "updates",
-        )
+        contest(f"DQN, `{task}`", f"{SMALL_UPDATES} {task} limit={limit}", entrants, "updates")
 
 
 def results() -> None:
@@ -148,6 +147,7 @@ def results() -> None:
     contest("11×11 maze, DQN", "agent=dqn device=cpu", {"rlcli": "", "JAX": ""}, "seconds", 2)
     entrants = {"rlcli": "", "JAX": "", "Stable-Baselines3": ""}
     contest("Blob's offsets, DQN", BLOB, entrants, "seconds", 2)
+    contest("The same, `limit=160000`", f"{BLOB} limit=160000", entrants, "seconds", 2)
 
 
 def cartpole() -> None:

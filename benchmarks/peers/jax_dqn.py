@@ -15,6 +15,23 @@ ROUNDS_IN_A_BLOCK = 100
 """Random numbers are drawn for so many rounds at once."""
 
 
+@jax.custom_vjp
+def looked_up(weight, rows):
+    """The sum of these rows. Its gradient is a product, which is quicker than scattering."""
+    return sum(weight[part] for part in rows.T)
+
+
+def looked_up_gradient(kept, gradient):
+    rows, inputs = kept
+    return sum(part == inputs[:, None] for part in rows.T) @ gradient, None
+
+
+looked_up.defvjp(
+    lambda weight, rows: (looked_up(weight, rows), (rows, jnp.arange(len(weight)))),
+    looked_up_gradient,
+)
+
+
 class Blob:
     """A state is the cells of the player, the food and the enemy."""
 
@@ -50,11 +67,7 @@ class Blob:
         if not self.one_hot:
             return seen * (4 / (self.size - 1)) @ weight
         values = 2 * self.size - 1
-        return (
-            jax.nn.one_hot(seen + self.size - 1, values).reshape(len(seen), -1)
-            @ weight
-            * values**0.5
-        )
+        return looked_up(weight, seen + self.size - 1 + values * jnp.arange(4)) * values**0.5
 
 
 class Maze:

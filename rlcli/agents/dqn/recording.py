@@ -41,7 +41,6 @@ class Recorded(Generic[Result]):
                 self._result = self._work()
             _share_memory(recorder.calls, self._result)
             self._steps = [_repetition(call) for call in recorder.calls]
-            self.calls = recorder.calls  # TEMP
         return self._result
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from rlcli.agents.dqn.arithmetic import LARGE_PRODUCT
 from rlcli.kernels import Array, kernel, rule
@@ -22,13 +23,15 @@ def substitute(operation: Any, args: Sequence[Any], made: list[Tensor]) -> Calla
     function: Callable[..., Any]
     if operation is aten.bmm.default and args[0].numel() * args[1].shape[2] < LARGE_PRODUCT:
         function = np.matmul
+    elif operation is aten.mul.Scalar:  # which cannot write in a given tensor without a copy
+        function = np.multiply
     elif operation in (aten._embedding_bag.default, aten._embedding_bag_forward_only.default):
         function = _sum_rows
     elif operation is aten._embedding_bag_backward.default:
         function = _add_to_rows
     else:
         return None
-    return partial(function, *(each.numpy() for each in (*args[:2], made[0])))
+    return partial(function, *tree_map_only(Tensor, Tensor.numpy, (*args[:2], made[0])))
 
 
 @kernel
