@@ -26,6 +26,7 @@ from rlcli.runner.remembering import remembering
 SMALL = "agent=dqn agent.hidden=[8] agent.batch_size=8 agent.learning_starts=0"
 NETWORKS = {
     "index": "env=maze",
+    "every_index": "env=maze env.size=5 agent.batch_size=32",
     "one_hot": "env=blob env.observation=offsets",
     "scaled": "env=blob env.observation=offsets agent.one_hot=false",
     "centred": "env=blob env.size=4",
@@ -231,7 +232,9 @@ def test_one_member_diverging_leaves_the_others_as_they_were():
 @networks
 def test_an_update_keeps_to_its_device_and_never_reads_a_value(network):
     # Tensors on the meta device hold no data, and cannot be mixed with the CPU's.
-    made = experiment(f"{SMALL} {NETWORKS[network]} agent.advantage=0.5 agent.priority=0.5")
+    made = experiment(
+        f"{SMALL} {NETWORKS[network]} agent.advantage=0.5 agent.priority=0.5 agent.batch_size=8"
+    )
     population = population_of(made, *networks_for(made, 2, "meta"))
     seen, ones = (
         random_observations(made.game, 2, 32 if "lstm" in network else 48).to("meta"),
@@ -325,6 +328,17 @@ def test_looking_rows_up_is_the_product_with_one_hot_inputs():
     inputs = functional.one_hot(seen + 9, 19).flatten(2) * 19**0.5
     expected = (inputs @ w1 + b1[:, None]).relu() @ w2 + b2[:, None]
     torch.testing.assert_close(network(weights, seen), expected)
+
+
+def test_a_batch_larger_than_the_maze_gives_what_its_samples_give_one_by_one():
+    made = experiment(f"{SMALL} env.size=5")
+    (network, weights), seen = networks_for(made, 2), random_observations(made.game, 2, 40)
+    leaves = [part.requires_grad_() for part in weights.values()]
+    whole = network(weights, seen)
+    singly = torch.cat([network(weights, each) for each in seen.split(1, 1)], 1)
+    torch.testing.assert_close(whole, singly)
+    gradients = (torch.autograd.grad(q.square().sum(), leaves) for q in (whole, singly))
+    torch.testing.assert_close(*gradients)
 
 
 def test_dueling_heads_add_the_value_to_centred_advantages():

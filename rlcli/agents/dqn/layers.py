@@ -19,12 +19,13 @@ class Layered(Network):
         super().__init__(architecture.inputs, dueling, device)
         self._architecture = architecture
         self.shapes, self.state_size = architecture.shapes, architecture.state_size
-        self._first_scale = 1.0
+        self._first_scale, parts = 1.0, self.inputs.bounds[0].size
+        self._is_index = self.inputs.is_one_hot and parts == 1 and not self.state_size
         if self.inputs.is_one_hot:
             # With a mean square of 1, as inputs should have, an input's weights learn as fast as
             # the layers that all share. At 1, their jitter drowns the gaps between actions.
             (inputs,) = self.inputs.shape
-            self._first_scale = math.sqrt(inputs / len(self._first_inputs))
+            self._first_scale = math.sqrt(inputs / parts)
             # For lookups, all the members' first layers are one table.
             first_rows = inputs * torch.arange(members, device=device)
             self._rows = self._first_inputs + first_rows.view(-1, 1, 1)
@@ -39,17 +40,20 @@ class Layered(Network):
         if self._architecture.convolutions:
             x, state = self._convolve(layers, x, steps, state)
         names = self._architecture.dense_layers
+        # Where an index has fewer values than there are samples, all its values make the batch.
+        takes_all = self._is_index and self.inputs.shape[0] < observations.shape[1]
         for name in names:
             weight, bias = layers[f"{name}.weight"], layers[f"{name}.bias"].unsqueeze(1)
             if name == names[0] and self.inputs.is_one_hot:
-                x = torch.add(bias, self._looked_up(weight, x), alpha=self._first_scale)
+                x = weight if takes_all else self._looked_up(weight, x)
+                x = torch.add(bias, x, alpha=self._first_scale)
             else:
                 x = x.flatten(2).bmm(weight).add_(bias)
             if name == "gates":
                 x, state = _dense_lstm(layers["recurrent.weight"], x, steps, state)
             elif name != names[-1]:
                 x = x.relu_()
-        return x, state
+        return self._looked_up(x, observations) if takes_all else x, state
 
     def _looked_up(self, weight: Tensor, observations: Tensor) -> Tensor:
         """The product with one-hot inputs, as the sum of a row for each input that is on."""
