@@ -1,6 +1,7 @@
 import itertools
 import sys
 import weakref
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from support import (
 from torch.nn import functional
 
 from rlcli.agents.dqn.network import Network
+from rlcli.agents.dqn.recording import Recorded
 from rlcli.agents.dqn.replay import Batch
 from rlcli.agents.dqn.update import Population, action_gap, first_state, learning_target
 from rlcli.runner.remembering import remembering
@@ -285,6 +287,35 @@ def test_repeating_a_recording_gives_what_pytorch_gives(network, switches, monke
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
+@pytest.mark.parametrize("network", [name for name in NETWORKS if name != "module"])
+def test_recording_afresh_changes_no_bit(network):
+    shared = f"{SMALL} {NETWORKS[network]} {SWITCHES} agent.priority=0.5 agent.steps_per_update=64"
+    made = experiment(f"{shared} limit=256")
+    whole, broken = run_to_the_limit(learner_for(made)), learner_for(made)
+    for until in range(64, 257, 64):
+        broken.restore(broken.state(), [])
+        broken.advance(until)
+    assert same_weights(broken.weights(0), whole.weights(0))
+
+
+def test_a_recording_holds_no_tensor_that_its_work_is_done_with():
+    given, held = torch.zeros(100), []
+
+    def work():
+        x, made = given, []
+        for _ in range(10):
+            x = x + 1
+            made.append(weakref.ref(x.untyped_storage()))
+        held.append(sum(each() is not None for each in made))
+        return x
+
+    recorded = Recorded(work)
+    assert recorded().unique().tolist() == [10]
+    given.fill_(5)
+    assert recorded().unique().tolist() == [15]
+    assert held == [1]
+
+
 @pytest.mark.parametrize("network", ["lstm", "conv_lstm"])
 def test_a_sequence_gives_what_acting_step_by_step_gives(network):
     made = experiment(f"{SMALL} {NETWORKS[network]}")
@@ -436,3 +467,9 @@ def test_an_evaluation_asks_about_an_observation_once_and_gets_the_networks_valu
         values = remembered(batch, memory)[0]
         np.testing.assert_allclose(values, network(batch, memory)[0], atol=1e-6)
     assert asked == seen.tolist()
+
+
+def test_an_evaluation_remembers_nothing_where_actions_would_make_the_table_too_large():
+    game = SimpleNamespace(digits=(1000, 1000), table_rows=10**6, actions=4096)
+    reader = SimpleNamespace(memory_size=0)
+    assert remembering(game, reader) is reader

@@ -7,14 +7,14 @@ from rlcli.agents.lineup import QFunction, Reader
 from rlcli.envs.game import Game
 from rlcli.kernels import Array
 
-MOST_ROWS = 1_000_000
+MOST_ENTRIES = 10_000_000
 
 
 def remembering(game: Game, q: QFunction) -> QFunction:
     """The same values. They are kept if they depend on the observation alone and fit in a table."""
-    if isinstance(q, np.ndarray) or q.memory_size or not game.digits or game.table_rows > MOST_ROWS:
+    if isinstance(q, np.ndarray) or q.memory_size or not game.digits:
         return q
-    return _Remembering(game, q)
+    return _Remembering(game, q) if game.table_rows * game.actions <= MOST_ENTRIES else q
 
 
 class _Remembering:

@@ -6,8 +6,10 @@ small network's update, and none of them is left.
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, Generic, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, UntypedStorage
@@ -22,8 +24,8 @@ _PLACEMENT = {"dtype", "layout", "device", "pin_memory", "memory_format"}
 
 
 class Recorded(Generic[Result]):
-    """A call of `work`, which must make the same operations on the same tensors each time, and
-    keep no new tensor but its result. That is good until the next call."""
+    """A call of `work`, which must make the same operations on the same tensors each time. Its
+    result is good until the next call."""
 
     _result: Result
 
@@ -39,7 +41,7 @@ class Recorded(Generic[Result]):
         else:
             with _Recorder() as recorder:
                 self._result = self._work()
-            _share_memory(recorder.calls, self._result)
+            recorder.share_memory()
             self._steps = [_repetition(call) for call in recorder.calls]
         return self._result
 
@@ -52,10 +54,25 @@ class _Call(NamedTuple):
     """The results that have memory of their own."""
 
 
+@dataclass(eq=False)
+class _Buffer:
+    """Memory that the work allocated."""
+
+    size: int
+    last_use: int = 0
+    """The number of a call."""
+    views: list[Callable[[UntypedStorage], Tensor]] = field(default_factory=list)
+    """Each puts a stand-in at its place in the given memory."""
+
+
 class _Recorder(TorchDispatchMode):
+    """Notes empty stand-ins for new tensors. To hold them all would double the peak of memory."""
+
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.calls: list[_Call] = []
+        self._made_at: dict[int, list[_Buffer]] = defaultdict(list)
+        self._alive: WeakKeyDictionary[UntypedStorage, _Buffer] = WeakKeyDictionary()
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -64,16 +81,47 @@ class _Recorder(TorchDispatchMode):
     def __torch_dispatch__(
         self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        result = operation(*args, **(kwargs or {}))
-        args, kwargs = tree_map_only(Tensor, Tensor.detach, (args, kwargs or {}))
-        known = {_address(each) for each in _tensors((args, kwargs))}
-        made = [each.detach() for each in _tensors(result) if _address(each) not in known]
+        kwargs = kwargs or {}
+        result = operation(*args, **kwargs)
+        known = {each.untyped_storage() for each in _tensors((args, kwargs))}
+        made = [each for each in _tensors(result) if each.untyped_storage() not in known]
+        for storage in map(Tensor.untyped_storage, made):
+            self._alive[storage] = buffer = _Buffer(storage.nbytes())
+            self._made_at[len(self.calls)].append(buffer)
         if made or operation._schema.is_mutable:
-            self.calls.append(_Call(operation, args, kwargs, made))
+            noted = tree_map_only(Tensor, self._stand_in, (args, kwargs, made))
+            self.calls.append(_Call(operation, *noted))
             # A resumed run records at another update, which must not change a bit.
             if step := substitute(operation, args, made):
                 step()
         return result
+
+    def _stand_in(self, tensor: Tensor) -> Tensor:
+        buffer = self._alive.get(tensor.untyped_storage())
+        if buffer is None:
+            return tensor.detach()
+        stand_in = tensor.new_empty(0)
+        place = tensor.storage_offset(), tensor.shape, tensor.stride()
+        buffer.views.append(lambda home: stand_in.set_(home, *place))
+        buffer.last_use = len(self.calls)
+        return stand_in
+
+    def share_memory(self) -> None:
+        """Give the stand-ins memory. What outlives the work, as its result does, stays where it is.
+        The rest takes that of tensors that are done with, which is still in the cache."""
+        kept = {buffer: storage for storage, buffer in self._alive.items()}
+        vacant: dict[int, list[UntypedStorage]] = defaultdict(list)
+        leaving: dict[int, list[UntypedStorage]] = defaultdict(list)
+        for at in range(len(self.calls)):
+            for buffer in self._made_at[at]:
+                if (home := kept.get(buffer)) is None:
+                    spare = vacant[buffer.size]
+                    home = spare.pop() if spare else UntypedStorage(buffer.size)
+                    leaving[buffer.last_use].append(home)
+                for put_in in buffer.views:
+                    put_in(home)
+            for home in leaving[at]:
+                vacant[home.nbytes()].append(home)
 
 
 def _repetition(call: _Call) -> Callable[[], Any]:
@@ -108,29 +156,5 @@ def _writing_form(operation: Any) -> tuple[Any, list[str]]:
     return None, []
 
 
-def _share_memory(calls: list[_Call], result: Any) -> None:
-    """Move new tensors into the memory of those that are done with, which is still in the cache."""
-    last_use = {_address(each): at for at, call in enumerate(calls) for each in _tensors(call)}
-    kept = {_address(each) for each in _tensors(result)}
-    homes: dict[int, UntypedStorage] = {}
-    vacant: dict[int, list[UntypedStorage]] = defaultdict(list)
-    leaving: dict[int, list[UntypedStorage]] = defaultdict(list)
-    for at, call in enumerate(calls):
-        for tensor in call.made:
-            own, address = tensor.untyped_storage(), _address(tensor)
-            if own.nbytes() and address not in kept:
-                homes[address] = vacant[own.nbytes()].pop() if vacant[own.nbytes()] else own
-                leaving[last_use[address]].append(homes[address])
-        for home in leaving[at]:
-            vacant[home.nbytes()].append(home)
-    for tensor in _tensors(calls):
-        if (address := _address(tensor)) in homes:
-            tensor.set_(homes[address], tensor.storage_offset(), tensor.shape, tensor.stride())
-
-
 def _tensors(tree: Any) -> list[Tensor]:
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
-
-
-def _address(tensor: Tensor) -> int:
-    return int(tensor.untyped_storage().data_ptr())

@@ -31,7 +31,8 @@ def substitute(operation: Any, args: Sequence[Any], made: list[Tensor]) -> Calla
         function = _add_to_rows
     else:
         return None
-    return partial(function, *tree_map_only(Tensor, Tensor.numpy, (*args[:2], made[0])))
+    arrays = tree_map_only(Tensor, partial(Tensor.numpy, force=True), (*args[:2], made[0]))
+    return partial(function, *arrays)
 
 
 @kernel
