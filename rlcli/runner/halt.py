@@ -16,9 +16,13 @@ class Halted(KeyboardInterrupt):
     """Raised by `check` alone, so the state that it leaves behind can be saved."""
 
 
+def never() -> bool:
+    return False
+
+
 class _Thread(threading.local):
     def __init__(self) -> None:
-        self.is_asked: Callable[[], bool] = bool
+        self.is_asked: Callable[[], bool] = never
         self.deferrals = 0
 
 
@@ -66,6 +70,6 @@ def on_signals() -> Iterator[None]:
             signal.signal(number, handle)
         yield
     finally:
-        obey(bool)
+        obey(never)
         for number in taken:
             signal.signal(number, signal.default_int_handler)

@@ -130,12 +130,11 @@ class Keeper:
 
     def _capture(self, folder: Path, learner: Learner, outcomes: list[Outcome]) -> Snapshot:
         serial, (rows, frames) = self._last.serial + 1, learner.replayed(only_new=True)
-        replay = []
         if len(rows):
             write_sealed(numbered(folder, REPLAY, serial), None, {"rows": rows, "frames": frames})
             self._note(rows, serial)
-        if len(self._serials):
-            replay = (np.flatnonzero(np.bincount(self._serials)[1:]) + 1).tolist()
+        rows_in_file = np.bincount(self._serials).tolist()
+        replay = [file for file, count in enumerate(rows_in_file) if file and count]
         state = learner.state()
         return replace(self._last, outcomes=outcomes, state=state, serial=serial, replay=replay)
 

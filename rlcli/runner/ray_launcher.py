@@ -136,11 +136,11 @@ class _RayPool:
         steps: dict[Any, int] = {}
         while True:
             while len(steps) < window and (bundle := list(islice(unsent, size))):
-                experiments = [entry.experiment for task in bundle for entry in task.entries]
-                gpus = any(each.device == "cuda" for each in experiments)
+                bundled = [entry.experiment for task in bundle for entry in task.entries]
+                gpus = any(each.device == "cuda" for each in bundled)
                 task = self._task.options(num_gpus=1) if gpus else self._task
                 sent = task.remote(sys.path, pickle.dumps(bundle))
-                steps[sent] = sum(each.run.limit for each in experiments)
+                steps[sent] = sum(each.run.limit for each in bundled)
             if not steps:
                 return
             ready, _ = ray.wait(list(steps), timeout=POLL_SECONDS)

@@ -23,15 +23,15 @@ def check_memory(experiments: Sequence[Experiment]) -> None:
     """The blocks in training must fit, with each member's last and best weights."""
     members = sum(experiment.run.seeds for experiment in experiments)
     for experiment in (each for each in experiments if not each.launcher.is_remote):
-        each = _state_bytes(experiment)
+        per_member = _state_bytes(experiment)
         if experiment.device == "cuda":
             import torch
 
             room, place = torch.cuda.get_device_properties(0).total_memory, "the GPU"
         else:
             room, place = psutil.virtual_memory().total, "this machine"
-            each += 2 * _policy_bytes(experiment)
-        if (needed := each * _together(experiment, members)) > room:
+            per_member += 2 * _policy_bytes(experiment)
+        if (needed := per_member * _together(experiment, members)) > room:
             raise InputError(
                 f"This needs {needed / 1e9:,.1f} GB of memory, and {place} has "
                 f"{room / 1e9:,.1f} GB. Use fewer workers, {_SMALLER}."

@@ -146,7 +146,7 @@ class Store:
         try:
             yield
         except BaseException:
-            halt.obey(bool)
+            halt.obey(halt.never)
             self.save()
             if self._publishing.cost < QUICK_SECONDS:
                 with suppress(StorageError):  # the checkpoints are safe, and they are what counts

@@ -29,6 +29,8 @@ def summarise(
     scores = [outcome.score for outcome in outcomes if outcome.score]
     returns = [score.mean for score in scores]
     mean = statistics.mean(returns) if scores else None
+    noise = math.hypot(*(score.noise for score in scores)) / len(scores) if scores else None
+    stat_names = list(scores[0].stats) if scores else []
     failures = [{"seed": each.seed, "cause": each.failure} for each in outcomes if each.failure]
     return {
         **{group: experiment.config[group]["name"] for group in ("env", "agent", "policy")},
@@ -36,9 +38,7 @@ def summarise(
         "returns": [outcome.score.mean if outcome.score else None for outcome in outcomes],
         "return_mean": mean,
         "return_ci": interval(returns),
-        "evaluation_noise": math.hypot(*(s.noise for s in scores)) / len(scores)
-        if scores
-        else None,
+        "evaluation_noise": noise,
         "evaluation_episodes": experiment.evaluation.episodes,
         "optimal_return": yardstick.optimal,
         "random_return": yardstick.random,
@@ -53,12 +53,11 @@ def summarise(
         "device": experiment.device,
         "aids": experiment.agent.aids(),
         "stats": {
-            name: statistics.fmean(score.stats[name] for score in scores)
-            for name in (scores[0].stats if scores else ())
+            name: statistics.fmean(score.stats[name] for score in scores) for name in stat_names
         },
         "seed_stats": {
             name: [each.score.stats[name] if each.score else None for each in outcomes]
-            for name in (scores[0].stats if scores else ())
+            for name in stat_names
         },
         "agents": _agents(experiment.test_game, outcomes),
         "best_steps": [outcome.best_step for outcome in outcomes],
@@ -69,7 +68,8 @@ def _agents(game: Game, outcomes: Sequence[Outcome]) -> dict[str, Any] | None:
     found: dict[str, Any] = {}
     for side in game.sides:
         for name in side.players:
-            returns = [each.score and each.score.by_player[len(found)] for each in outcomes]
+            player = game.player_names.index(name)
+            returns = [each.score and each.score.by_player[player] for each in outcomes]
             known = [value for value in returns if value is not None]
             found[name] = {
                 "role": "frozen" if side.is_frozen else side.role,

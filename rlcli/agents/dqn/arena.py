@@ -170,7 +170,8 @@ def _round_kernel(dynamics: Dynamics, choose: Choose) -> Callable[..., Any]:
             member = members[number]
             for copy in range(copies):
                 state, episode = states[number * copies + copy], episodes[number * copies + copy]
-                exploring, now, restart = copy < terms.explorers, -1 - copy - member.steps, opening
+                exploring, restart = copy < terms.explorers, opening
+                now = -1 - copy - member.steps  # an opening draws numbers that no step does
                 if not opening:
                     now = member.steps
                     if now >= member.limit:

@@ -48,6 +48,7 @@ class NetworkLearner:
         self._narrow(len(members))
         network = self.trainees[0].population.network
         self._is_large = network.is_large(len(members) * settings.batch_size)
+        # For no seat, so that its kernel is ready before a clock starts.
         _count_update(self.members, arena.seated[:0], 0, self._rates)
 
     def advance(self, until: int) -> None:

@@ -73,8 +73,10 @@ class Network(ABC):
     def memory_size(self) -> int:
         """The layers' state or else, for joined frames, a flag and the earlier ones."""
         frames = self.inputs.frames
-        earlier = self.inputs.bounds[0].size // frames * (frames - 1)
-        return self.state_size or (earlier and 1 + earlier)
+        if self.state_size or frames == 1:
+            return self.state_size
+        frame_size: int = self.inputs.bounds[0].size // frames
+        return 1 + frame_size * (frames - 1)
 
     def act(self, layers: Layers, observations: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """One step's Q-values and the next memory, for a memory [member, batch, number]."""

@@ -69,7 +69,7 @@ class Trainee:
         self._act = self._prepared(_act, memory, seen, arena.kept[:seats])
         arrays = *self.plan[:3], rates
         self._update = self._compiled(arrays) or self._prepared(_update, self._frames, *arrays)
-        self.draw()  # so that its kernel is ready before a clock starts
+        self.draw()  # so that these kernels are ready before a clock starts
         self.admit_round()
 
     def _prepared(
