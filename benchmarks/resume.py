@@ -160,7 +160,8 @@ def growth(name: str, scratch: Path) -> str:
 
 
 def main() -> None:
-    parts = {"kills": (kills, CASES), "cost": (cost, COST), "growth": (growth, GROWTH)}
+    # A child's peak memory is never below its parent's, so `growth` goes before any training here.
+    parts = {"growth": (growth, GROWTH), "kills": (kills, CASES), "cost": (cost, COST)}
     for part in sys.argv[1:2] or parts:
         measure, cases = parts[part]
         for name in sys.argv[2:] or cases:
