@@ -29,6 +29,12 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _with_threads_however_brief_the_work(request, monkeypatch):
+    if not request.node.get_closest_marker("usual_threads"):
+        monkeypatch.setattr("rlcli.runner.launcher.THREADED_STEPS", 0)
+
+
 @pytest.fixture
 def cli():
     def run(*arguments):

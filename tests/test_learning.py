@@ -1,6 +1,7 @@
 """What both learners must get right."""
 
 import csv
+import threading
 from pathlib import Path
 
 import gymnasium
@@ -19,6 +20,7 @@ from support import (
 import rlcli
 from rlcli.agents.agent import CHOICE, MOVE, draw_for
 from rlcli.policies.epsilon_greedy import choose_epsilon_greedy
+from rlcli.runner.watcher import Watcher
 
 QUICK = {
     "tabular": "agent=tabular limit=3000",
@@ -124,6 +126,16 @@ def test_workers_change_no_number(agent):
         )
     for name in ("checkpoint.safetensors", "metrics.csv"):
         assert Path("1", name).read_bytes() == Path("2", name).read_bytes()
+
+
+@pytest.mark.usual_threads
+@pytest.mark.parametrize(("every", "spread"), [(100, False), (50_000, True)])
+def test_tables_that_pause_often_stay_in_one_thread(every, spread, monkeypatch):
+    threads, watcher = set(), Watcher()
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    monkeypatch.setattr(watcher, "advance", lambda _: threads.add(threading.current_thread()))
+    rlcli.train(f"limit=1e5 seeds=2 eval.every={every}", watcher=watcher)
+    assert (threads != {threading.main_thread()}) == spread
 
 
 def test_a_table_depends_on_its_own_seed_alone():

@@ -15,6 +15,7 @@ import loky
 
 from rlcli.errors import RunError, StorageError
 from rlcli.runner import halt
+from rlcli.runner.entries import Wanted
 from rlcli.runner.experiment import Experiment, Launcher, Pool, Report
 from rlcli.runner.snapshots import Snapshot
 from rlcli.runner.training import Task, start_learner
@@ -22,6 +23,8 @@ from rlcli.runner.training import Task, start_learner
 POLL_SECONDS = 0.1
 TASKS_PER_WORKER = 4
 """Sent ahead: enough to keep a worker busy, and few enough that their results fit in memory."""
+THREADED_STEPS, USUAL_EPISODE = 10_000, 20
+"""With fewer steps between pauses, threads lose more in passing Python's lock than they gain."""
 
 
 @dataclass(frozen=True)
@@ -53,17 +56,22 @@ class LocalPool:
         report: Report,
         finish: Callable[[Snapshot], None],
     ) -> None:
-        workers, unsent = min(self._workers, len(experiments)), iter(tasks)
+        workers, rest = min(self._workers, len(experiments)), iter(tasks)
+        first = next(rest)
+        unsent = chain([first], rest)
+        holds_lock = any(
+            e.agent.uses_device or e.frozen or not e.game.is_compiled for e in experiments
+        )
+        is_brief = not holds_lock and _steps_per_pause(experiments, first.wanted) < THREADED_STEPS
         # One GPU is busy enough with one block, so CUDA blocks take turns in this process.
-        if workers <= 1 or any(e.device != "cpu" for e in experiments):
+        if workers <= 1 or is_brief or any(e.device != "cpu" for e in experiments):
             for task in unsent:
                 finish(task.run(report))
                 halt.check()
-        elif any(e.agent.uses_device or e.frozen or not e.game.is_compiled for e in experiments):
-            first = next(unsent)
+        elif holds_lock:
             self._processes.start(workers, first)
             try:
-                _spread(self._processes, workers, chain([first], unsent), report, finish)
+                _spread(self._processes, workers, unsent, report, finish)
             except BrokenExecutor as error:
                 raise RunError(
                     "A worker process died, perhaps for lack of memory. Try fewer workers."
@@ -74,6 +82,19 @@ class LocalPool:
     def close(self) -> None:
         self._threads.close()
         self._processes.close()
+
+
+def _steps_per_pause(experiments: Sequence[Experiment], wanted: Wanted) -> float:
+    """Roughly how far compiled code plays between two returns to Python."""
+    steps = pauses = 0
+    for each in experiments:
+        run, scoring = each.run, each.evaluation
+        has_rows = Wanted.CURVE in wanted and scoring.every
+        rows = (run.episodes or run.limit) // scoring.every if has_rows else 0
+        episodes = scoring.episodes + rows * scoring.curve_episodes
+        steps += run.limit + episodes * min(each.game.horizon, USUAL_EPISODE)
+        pauses += 1 + rows
+    return steps / pauses
 
 
 def _spread(
