@@ -36,6 +36,7 @@ SMALL_UPDATES = (
     f"{BLOB} agent.hidden=[64,64] agent.batch_size=64 agent.num_envs=4 agent.steps_per_update=4 "
     "eval.episodes=100 eval.every=0"
 )
+BRIEF_SB3 = {"Stable-Baselines3": "limit=12000 seeds=1 agent.learning_starts=100"}
 
 
 class Timed(NamedTuple):
@@ -131,13 +132,12 @@ def tables() -> None:
 
 
 def updates() -> None:
-    slow = {"Stable-Baselines3": "limit=12000 seeds=1 agent.learning_starts=100"}
     for task, limit in (
         ("seeds=1", 1_000_000),
         ("seeds=16", 60_000),
         ("seeds=16 agent.one_hot=false", 60_000),
     ):
-        entrants = {"rlcli": "", "JAX": ""} | slow
+        entrants = {"rlcli": "", "JAX": ""} | BRIEF_SB3
         contest(f"DQN, `{task}`", f"{SMALL_UPDATES} {task} limit={limit}", entrants, "updates")
 
 
@@ -156,10 +156,9 @@ def cartpole() -> None:
 
 
 def gpu() -> None:
-    slow = {"Stable-Baselines3": "limit=12000 seeds=1 agent.learning_starts=100"}
     for seeds in (1, 64):
         shared = f"{SMALL_UPDATES} device=cuda seeds={seeds} limit=100000"
-        contest(f"DQN on a GPU, `seeds={seeds}`", shared, {"rlcli": ""} | slow, "updates")
+        contest(f"DQN on a GPU, `seeds={seeds}`", shared, {"rlcli": ""} | BRIEF_SB3, "updates")
 
 
 SECTIONS: dict[str, Callable[[], None]] = {

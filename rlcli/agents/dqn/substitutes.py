@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from rlcli.agents.dqn.arithmetic import LARGE_PRODUCT
-from rlcli.kernels import Array, kernel, rule
+from rlcli.kernels import Array, kernel
 
 aten = torch.ops.aten
 
@@ -26,9 +26,9 @@ def substitute(operation: Any, args: Sequence[Any], made: list[Tensor]) -> Calla
     elif operation is aten.mul.Scalar:  # which cannot write in a given tensor without a copy
         function = np.multiply
     elif operation in (aten._embedding_bag.default, aten._embedding_bag_forward_only.default):
-        function = _sum_rows
+        function = partial(_add_rows, True)
     elif operation is aten._embedding_bag_backward.default:
-        function = _add_to_rows
+        function = partial(_add_rows, False)
     else:
         return None
     arrays = tree_map_only(Tensor, partial(Tensor.numpy, force=True), (*args[:2], made[0]))
@@ -36,24 +36,13 @@ def substitute(operation: Any, args: Sequence[Any], made: list[Tensor]) -> Calla
 
 
 @kernel
-def _sum_rows(table: Array, rows: Array, sums: Array) -> None:
-    length = len(rows) // len(sums)
-    sums[:] = 0
-    for bag in range(len(sums)):
+def _add_rows(into_bags: bool, given: Array, rows: Array, totals: Array) -> None:
+    """Add a table's rows up in their bags or, for the gradient, each bag to its rows."""
+    bags = len(totals) if into_bags else len(given)
+    length = len(rows) // bags
+    totals[:] = 0
+    for bag in range(bags):
         for row in rows[bag * length : (bag + 1) * length]:
-            _add(sums[bag], table[row])
-
-
-@kernel
-def _add_to_rows(sums: Array, rows: Array, table: Array) -> None:
-    length = len(rows) // len(sums)
-    table[:] = 0
-    for bag in range(len(sums)):
-        for row in rows[bag * length : (bag + 1) * length]:
-            _add(table[row], sums[bag])
-
-
-@rule
-def _add(total: Array, part: Array) -> None:
-    for place in range(len(total)):
-        total[place] += part[place]
+            total, part = totals[bag if into_bags else row], given[row if into_bags else bag]
+            for place in range(len(total)):
+                total[place] += part[place]
