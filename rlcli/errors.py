@@ -16,6 +16,10 @@ class StorageError(RunError):
     """The run folder could not be written or read back, which is never one trial's fault."""
 
 
+class SeedError(RunError):
+    """One seed cannot go on. It is reported as failed, and the others count."""
+
+
 class Interrupted(KeyboardInterrupt):
     """Work was stopped and saved. The message says how to go on. Exit status 130."""
 

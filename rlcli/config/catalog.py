@@ -13,7 +13,8 @@ import yaml
 from rlcli.config.remembered import CONF, composed
 from rlcli.config.sweep_settings import SweepSettings
 from rlcli.errors import InputError, nearest_spelling
-from rlcli.runner.experiment import Checkpoints, Evaluation, Run
+from rlcli.runner.evaluation import Evaluation
+from rlcli.runner.experiment import Checkpoints, Run
 from rlcli.schema import Arguments, Key, Settings, keys_of, plain_name
 
 GROUPS = ("env", "agent", "policy", "optimizer", "objective", "launcher", "experiment")

@@ -16,7 +16,8 @@ from rlcli.envs.game import Game
 from rlcli.envs.sides import LEARN, SCRIPTED
 from rlcli.errors import InputError
 from rlcli.policies.policy import Policy
-from rlcli.runner.experiment import Checkpoints, Evaluation, Experiment, Launcher, Run
+from rlcli.runner.evaluation import Evaluation
+from rlcli.runner.experiment import Checkpoints, Experiment, Launcher, Run
 from rlcli.schema import LARGEST_COUNT, Arguments, Settings, keys_of
 
 

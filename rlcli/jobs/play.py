@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from rlcli.agents.lineup import lead_of
+from rlcli.agents.match import Match
 from rlcli.config.request import Overrides, user_path
 from rlcli.envs.outside.outside import Outside
 from rlcli.errors import InputError
 from rlcli.jobs.evaluate import changed_runs
 from rlcli.kernels import Stream, stream_key
 from rlcli.report.film import Frame, write_gif
-from rlcli.runner.evaluation import Match
 from rlcli.runs.reader import open_run
 
 USUAL_SPEED, FAST_SPEED = 6.0, 20.0

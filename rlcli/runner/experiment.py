@@ -12,9 +12,9 @@ from rlcli.agents.agent import Agent, Member
 from rlcli.agents.frozen import Frozen
 from rlcli.agents.lineup import QFunction, Weights, brains_of
 from rlcli.envs.game import Game
-from rlcli.envs.sides import SCRIPTED, role_key
 from rlcli.errors import InputError
 from rlcli.policies.policy import Policy
+from rlcli.runner.evaluation import Evaluation
 from rlcli.schema import Key, Settings
 
 if TYPE_CHECKING:
@@ -38,25 +38,6 @@ class Run(Settings):
         Literal["auto", "cpu", "cuda"], Key("auto, cpu or cuda; tables always use the CPU")
     ]
     workers: Annotated[int | None, Key("cores to use; null for all that are granted", least=1)]
-
-
-@dataclass(frozen=True)
-class Evaluation(Settings):
-    """How the greedy policy is scored."""
-
-    episodes: Annotated[int, Key("episodes that score a final policy", least=1, most=10**7)]
-    every: Annotated[
-        int, Key("steps, or episodes, between rows of metrics.csv; 0 for the last only", least=0)
-    ]
-    curve_episodes: Annotated[
-        int, Key("greedy episodes for each of those rows; 0 for none", least=0, most=10**7)
-    ]
-    stats_epsilon: Annotated[
-        float, Key("ε in the episodes that give the game's statistics", least=0, most=1)
-    ]
-    opponent: Annotated[
-        str | None, role_key("the other sides when the first learner is scored", SCRIPTED)
-    ]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlcli.agents.agent import EMPTY_TALLY, NEVER, Learner
 from rlcli.agents.lineup import Weights
-from rlcli.errors import StorageError, describe
+from rlcli.errors import SeedError, StorageError, describe
 from rlcli.kernels import Array, Record, Stream
 from rlcli.policies.schedules import scheduled
 from rlcli.runner import halt
@@ -55,7 +55,8 @@ def train_block(
                     score_outcome(entry.experiment, outcome, weights)
                 outcome.weights = weights if _keeps_weights(entry, wanted) else None
     except Exception as error:
-        if Wanted.ERRORS not in wanted or isinstance(error, StorageError):
+        is_own = Wanted.ERRORS in wanted or isinstance(error, SeedError)
+        if not is_own or isinstance(error, StorageError):
             raise
         return [Outcome(entry.seed, failure=describe(error)) for entry in block]
     return outcomes
