@@ -76,9 +76,16 @@ def test_the_area_is_over_the_same_steps_for_every_limit():
 
 def test_solved_means_staying_solved():
     solving = StepsToSolve(score=0.9, target=None)
-    assert cost(solving, outcome(1, -0.1, 0, 1)) == 300
+    assert cost(solving, outcome(1, -0.1, 0, 1, noise=0)) == 300
     assert cost(solving, outcome(1, -5)) == 2000
-    assert cost(StepsToSolve(score=0.9, target=0.5), outcome(0, 0, 1), optimal=None) == 300
+    assert cost(solving, outcome(1, -0.1, 0, 1, noise=0.5)) == 100
+    assert cost(StepsToSolve(score=0.9, target=0.5), outcome(0, 0, 1, noise=0), optimal=None) == 300
+
+
+def test_ruinous_random_play_does_not_make_a_poor_policy_good_enough():
+    cliff = {"optimal": -13.0, "random": -50_000.0}
+    assert cost(StepsToSolve(None, None), outcome(-400, -17, -13, noise=0), **cliff) == 300
+    assert cost(REGRET, outcome(-15, noise=0), **cliff) == pytest.approx(math.log(2))
 
 
 @pytest.mark.parametrize("objective", built_in_catalog().options("objective"))
@@ -86,4 +93,4 @@ def test_every_objective_prefers_learning_to_none(objective):
     overrides = "env.layout=four_by_three env.step_reward=0 env.max_steps=9 limit=5000"
     space = "agent.initial_q=0.0,0.01 agent.gamma=0.0,0.9 sweep.race_seeds=10 sweep.test_seeds=2"
     (result,) = rlcli.sweep(f"{overrides} objective={objective} {space}")
-    assert result["best"]["agent.gamma"] == 0.9
+    assert result["best"]["agent.gamma"] >= 0.9  # the defaults may win

@@ -1,5 +1,6 @@
 """From folders to tables, with no drawing."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,11 +9,12 @@ from folders import OUTSIDE, curve_rows, write_run
 import rlcli
 from rlcli.report.sheets import sheets_of
 from rlcli.report.sources import read_sources
-from rlcli.report.tasks import Standard, sort_into_tasks
+from rlcli.report.tasks import sort_into_tasks
+from rlcli.runner.solved import Standard
 
 
 def tasks(*folders, target=None):
-    return sort_into_tasks(read_sources(folders), Standard(0.99, target))
+    return sort_into_tasks(read_sources(folders), Standard(None, target))
 
 
 def names(*folders):
@@ -25,7 +27,7 @@ def first_sheet(task):
 
 
 def means(points):
-    return {step: value.mean for step, value in points}
+    return {point.step: point.value.mean for point in points}
 
 
 def test_the_figures_of_a_run_by_hand():
@@ -46,27 +48,85 @@ def test_the_figures_of_a_run_by_hand():
     assert "seed 4: Q diverged" in first_sheet(task)[1]
 
 
-def test_one_seed_and_no_spread_are_put_in_words():
+def test_a_students_interval_in_an_older_folder_is_not_shown():
+    write_run("old", [1.0, 1.0, 1.0, 1.0, 0.5], return_ci=[0.62, 1.18])
     write_run("one", [1.0])
-    write_run("alike", [1.0] * 5)
-    (one, alike), notes = first_sheet(*tasks("one", "alike"))
-    assert (one["95% interval"], alike["95% interval"]) == ("none (one seed)", "none (no spread)")
-    assert alike["solved (95% CI)"] == "100% (57% to 100%)"
+    (task,) = tasks("old", "one")
+    (old, one), notes = first_sheet(task)
+    assert (old["standard error"], one["standard error"]) == ("0.100", "-")
+    assert "95% interval" not in old
+    assert task.results[0]["return_ci"] is None
     assert "One seed gives no interval" in notes
-    assert "not certainty" in notes
 
 
 def test_rounding_never_hides_a_spread_or_an_unsolved_seed():
     write_run("run", [1.0] * 999 + [0.98])
     (row,), _ = first_sheet(*tasks("run"))
-    assert row["95% interval"] == "0.999941 to 1.000019"
-    assert row["solved (95% CI)"] == "99.9% (99.4% to 99.98%)"
+    assert row["standard error"] == "0.00002"
+    assert row["solved (95% CI)"] == "99.9% (99.4% to 99.995%)"
 
 
-def test_the_permutation_test_is_named_even_where_its_p_rounds_to_zero():
-    write_run("solved", [1.0] * 600)
-    write_run("stuck", [0.0] * 600)
-    assert "permutation test" in sheets_of(*tasks("solved", "stuck"))[1].notes[-1]
+@pytest.mark.parametrize("unit", [1, 1e-3])
+def test_where_random_play_is_ruinous_solved_still_means_near_the_optimum(unit):
+    returns = [unit * each for each in (-13, -14, -17, -500)]
+    write_run("run", returns, optimal_return=-13 * unit, random_return=-50_000 * unit)
+    (result,) = tasks("run")[0].results
+    assert (result["solved_at"], result["solve_rate"]) == (pytest.approx(-14.3 * unit), 0.5)
+
+
+def test_noise_does_not_fail_the_best_policy_at_an_optimum_of_zero():
+    known = {"optimal_return": 0, "random_return": -100, "evaluation_noise": 0.01}
+    write_run("run", [0.02, -0.02, 0.0, -0.5], **known)
+    assert tasks("run")[0].results[0]["solve_rate"] == 0.75
+
+
+@pytest.mark.parametrize(
+    ("optimal", "threshold", "target", "expected"),
+    [(None, 0.7, None, 0.7), (1, 0.7, None, 0.7), (1, 1.1, None, 0.99), (1, 0.7, 0.2, 0.2)],
+)
+def test_a_registered_threshold_is_used_if_it_can_be_met(optimal, threshold, target, expected):
+    write_run("run", [0.8], optimal_return=optimal, reward_threshold=threshold)
+    assert tasks("run", target=target)[0].results[0]["solved_at"] == pytest.approx(expected)
+
+
+def test_an_unlucky_point_does_not_delay_the_steps_to_solve():
+    rows = curve_rows({0: {10: 0.0, 20: 0.9, 30: 1.05, 40: 1.0, 50: 0.9, 60: 1.1, 70: 1.0}})
+    noise = {"evaluation_noise": 0.005, "evaluation_episodes": 1000}
+    write_run("run", [1.0], rows, {"eval": {"curve_episodes": 10}}, **noise)
+    assert tasks("run")[0].results[0]["steps_to_solve"] == 30
+
+
+def episode_rows():
+    """Each seed has one long, bad episode, and not the same one."""
+    lengths = {0: (10, 100, 10), 1: (10, 10, 100)}
+    return [
+        {"seed": seed, "step": sum(each[:n]), "episodes": n, "train_return_mean": -each[n - 1]}
+        for seed, each in lengths.items()
+        for n in (1, 2, 3)
+    ]
+
+
+def test_a_budget_of_episodes_is_averaged_by_episode():
+    write_run("run", [0.0, 0.0], episode_rows(), {"episodes": 3})
+    points = tasks("run")[0].samples[0].curve("train_return_mean")
+    found = [(point.episode, point.step, point.value.mean) for point in points]
+    assert found == [(1, 10, -10), (2, 65, -55), (3, 120, -55)]
+
+
+def test_a_training_curve_does_not_lean_towards_the_episode_under_way():
+    write_run("run", [0.0, 0.0], episode_rows())
+    found = means(tasks("run")[0].samples[0].curve("train_return_mean"))
+    assert found == {10: -10, 20: -10, 110: -55, 120: -55}
+
+
+def test_a_grids_renamed_run_is_included_and_a_removed_one_is_named():
+    rlcli.train("agent.alpha=0.1,0.2,0.3 limit=100 workers=1", out="grid")
+    Path("grid/0_agent.alpha=0.1").rename("grid/my favourite")
+    shutil.rmtree("grid/2_agent.alpha=0.3")
+    (task,) = tasks("grid")
+    assert sorted(each.name for each in task.samples) == ["agent.alpha=0.1", "agent.alpha=0.2"]
+    assert task.results[0]["missing"] == ["2_agent.alpha=0.3"]
+    assert "Missing from grid, and from this report: 2_agent.alpha=0.3." in first_sheet(task)[1]
 
 
 def test_without_an_optimum_only_a_target_gives_a_solve_rate():
@@ -118,7 +178,7 @@ def test_only_runs_on_one_task_are_compared(change, count):
 
 def test_many_runs_are_set_against_the_best_and_corrected_for_every_pair():
     for number in range(10):
-        write_run(f"grid/{number}_", [number - 0.1, number, number + 0.1], config={"limit": number})
+        write_run(f"grid/{number}_", [number + n / 10 for n in range(9)], config={"limit": number})
     (many,), (two,) = tasks("grid"), tasks("grid/9_", "grid/0_")
     assert [pair.first.name for pair in many.pairs] == ["limit=9"] * 9
     assert many.pairs[0].contrast.p_value == pytest.approx(45 * two.pairs[0].contrast.p_value)

@@ -1,4 +1,5 @@
 import csv
+import json
 import math
 from pathlib import Path
 
@@ -57,16 +58,34 @@ def test_scales():
     assert np.bincount(whole).tolist() == [0, 10, 10, 10]
 
 
-def raced(true_costs, budget):
+def raced(true_costs, budget, default_costs=lambda n: 99):
+    """The defaults are trial -1."""
     trials = [Trial(number, {}, costs(0)) for number, costs in enumerate(true_costs)]
-    had = dict.fromkeys(range(len(trials)), 0)
+    had, true_costs = dict.fromkeys(range(-1, len(trials)), 0), [*true_costs, default_costs]
 
     def extend(runners):
         assert all(seeds.start == 100 + had[trial.number] for trial, seeds in runners)
         had.update({trial.number: seeds.stop - 100 for trial, seeds in runners})
         return [true_costs[trial.number](had[trial.number]) for trial, _ in runners]
 
-    return race(trials, range(100, 140), 5, budget, extend), had
+    return race(trials, Trial(-1, {}, default_costs(0)), range(100, 140), 5, budget, extend), had
+
+
+@pytest.mark.parametrize("trials", [1, 9])
+def test_defaults_that_start_badly_can_still_win_the_race(trials):
+    winner, had = raced([lambda n: 2 * (n > 0)] * trials, 10, lambda n: 9 if n < 40 else 1)
+    assert (winner.number, had[-1], max(had[n] for n in range(trials))) == (-1, 40, 40)
+
+
+def test_where_every_trial_loses_to_the_defaults_best_yaml_holds_the_defaults(cli):
+    done = cli("sweep", *SMALL.split(), "agent.gamma=0.0,0.01", "--out", "sweep")
+    assert "No trial beat the defaults" in done.out
+    result = json.loads(Path("sweep/summary.json").read_text())
+    assert (result["best"], result["best_trial"]) == (result["default"], None)
+    assert result["test_seeds"] == [10, 11, 12]
+    assert rlcli.train(config="sweep/best.yaml")[0]["returns"] == result["default_test"]["returns"]
+    assert rlcli.evaluate("sweep")[0]["returns"] == result["default_test"]["returns"]
+    assert "so they won" in cli("report", "sweep").out
 
 
 def test_the_race_sees_through_luck():
@@ -79,7 +98,7 @@ def test_the_race_sees_through_luck():
 def test_the_race_keeps_near_its_budget():
     winner, had = raced([lambda n, i=i: i / 1000 + (n > 0) for i in range(500)], 100)
     assert had[winner.number] == 40
-    assert sum(had.values()) <= 100 + 2 * 40
+    assert sum(had.values()) <= 100 + 3 * 40
 
 
 def test_the_winner_is_tested_on_fresh_seeds_and_can_be_reproduced():
@@ -127,7 +146,8 @@ DIVERGING = (
 
 def test_a_diverged_trial_is_recorded_and_cannot_win():
     (result,) = rlcli.sweep(f"{DIVERGING} agent.alpha=1e30,0.001", out="sweep")
-    assert (result["failed"], result["best"]) == (1, {"agent.alpha": 0.001})
+    assert result["failed"] == 1
+    assert result["best"] in ({"agent.alpha": 0.001}, result["default"])
     (failed,) = (row for row in trials_in("sweep") if row["status"] == "failed")
     assert "diverged" in failed["cause"]
 

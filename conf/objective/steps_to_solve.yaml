@@ -1,4 +1,4 @@
 _target_: rlcli.search.objectives.curves.StepsToSolve
 name: steps_to_solve
-score: 0.99
+score: null
 target: null

@@ -2,7 +2,7 @@
 
 import os
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from rich.console import Console
@@ -35,8 +35,10 @@ def show_runs(results: list[Result]) -> None:
 def _run_rows(result: Result) -> list[tuple[str, str]]:
     rows = [
         ("return", figure(result["return_mean"], "none")),
-        ("95% interval", interval_of(result)),
+        uncertainty_of([result], result),
     ]
+    if bounds := result["return_median_ci"]:
+        rows.append(("median", f"{figure(result['return_median'])}; 95% interval {_span(bounds)}"))
     if noise := result["evaluation_noise"]:
         episodes = counted(result["evaluation_episodes"], "episode")
         rows.append(("evaluation noise", f"{figure(noise)} (standard error; {episodes} a seed)"))
@@ -45,7 +47,8 @@ def _run_rows(result: Result) -> list[tuple[str, str]]:
         rows.append(("regret", figure(result["regret"])))
     rows.append(("random policy", random_of(result)))
     for name, agent in (result["agents"] or {}).items():
-        within = f"; 95% interval {interval_of(agent, brief=True)}" if agent["return_ci"] else ""
+        within = "; {} {}".format(*uncertainty_of([agent], agent, 3))
+        within = "" if agent["return_se"] is None else within
         label = printable(f"{name} ({agent['role']})")
         rows.append((label, figure(agent["return_mean"], "none") + within))
     for name, value in result["stats"].items():
@@ -68,7 +71,7 @@ def _show_grid(out: Console, results: list[Result]) -> None:
         name = " ".join(setting(label[key]) if key in label else "-" for key in keys)
         rows.add_row(name, *(cell(result) for cell in columns.values()))
     out.print(rows)
-    if "95% interval" not in columns and any(len(result["seeds"]) > 1 for result in results):
+    if "random" not in columns and any(len(result["seeds"]) > 1 for result in results):
         out.print("± is the standard deviation over seeds.", style="dim")
     for result in results:
         _show_failures(out, result)
@@ -83,7 +86,8 @@ def _grid_columns(results: list[Result]) -> dict[str, Callable[[Result], str]]:
         for name in Pong.paper_statistics:
             columns[name.replace("_per_", "\nper ").replace("_", " ")] = partial(_spread, name)
     else:
-        columns["95% interval"] = partial(interval_of, brief=True)
+        heading, _ = uncertainty_of(results, results[0])
+        columns[heading] = lambda result: uncertainty_of(results, result, 3)[1]
         if any(result["optimal_return"] is not None for result in results):
             columns["optimum"] = lambda result: figure(result["optimal_return"], digits=3)
             columns["regret"] = lambda result: figure(result["regret"], digits=3)
@@ -118,14 +122,18 @@ def label_of(result: Result) -> str:
     return " ".join(f"{printable(key)}={setting(value)}" for key, value in result["label"].items())
 
 
-def interval_of(result: Result, *, brief: bool = False) -> str:
-    if result["return_ci"] is None:
-        return "none" if brief else "none from one seed; try seeds=10"
-    low, high = result["return_ci"]
-    if high - low < 1e-12:
-        return "seeds agree" if brief else "no spread: every seed gave this return"
-    digits = 3 if brief else 4
-    return f"{figure(low, digits=digits)} to {figure(high, digits=digits)}"
+def uncertainty_of(alike: Sequence[Result], result: Result, digits: int = 4) -> tuple[str, str]:
+    """A heading that is true of all these results, and one result's cell under it."""
+    if any(each["return_se"] is not None and not each["return_ci"] for each in alike):
+        return "standard error", figure(result["return_se"], "none", digits)
+    if result["return_ci"]:
+        return "95% interval", _span(result["return_ci"], digits)
+    alone = len(alike) == 1 and len(result["returns"]) == 1
+    return "95% interval", "none from one seed; try seeds=10" if alone else "none"
+
+
+def _span(bounds: Sequence[float], digits: int = 4) -> str:
+    return " to ".join(figure(end, digits=digits) for end in bounds)
 
 
 def optimum_of(result: Result, digits: int = 4) -> str:

@@ -4,7 +4,7 @@ import math
 
 from rich.console import Console
 
-from rlcli.cli.results import interval_of, optimum_of, random_of, title_of
+from rlcli.cli.results import optimum_of, random_of, title_of, uncertainty_of
 from rlcli.cli.running import Result
 from rlcli.cli.terminal import console, counted, figure, printable, setting, show_path, table
 
@@ -30,13 +30,16 @@ def _show_winner(out: Console, result: Result) -> None:
     for key, value in result["best"].items():
         rows.add_row(key, setting(value), setting(result["default"][key]))
     tuning = counted(len(result["tuning_seeds"]), "tuning seed")
-    rows.add_row(f"cost on {tuning}", figure(result["tuning_cost"]), "", end_section=True)
+    rows.add_row(f"cost on {tuning}", figure(result["tuning_cost"]), "")
+    raced = (figure(result[name], "failed") for name in ("race_cost", "default_race_cost"))
+    rows.add_row("cost in the race", *raced, end_section=True)
     costs = (figure(result[name], "failed") for name in ("test_cost", "default_test_cost"))
     held_out = counted(len(result["test_seeds"]), "held-out seed")
     rows.add_row(f"cost on {held_out}", *costs, style="bold")
     tests = result["test"], result["default_test"]
     rows.add_row("  return", *(figure(test["return_mean"], "none") for test in tests))
-    rows.add_row("  95% interval", *(interval_of(test, brief=True) for test in tests))
+    headings, cells = zip(*(uncertainty_of(tests, test, 3) for test in tests), strict=True)
+    rows.add_row(f"  {headings[0]}", *cells)
     rows.add_row("  regret", *(figure(test["regret"]) for test in tests))
     if all("goal_rate" in test["stats"] for test in tests):
         rows.add_row("  goal reached", *(f"{test['stats']['goal_rate']:.1%}" for test in tests))
@@ -47,7 +50,9 @@ def _show_winner(out: Console, result: Result) -> None:
     if result["opponent"]:
         out.print(printable(f"Scored against a fixed opponent: {result['opponent']}."))
     winner, untuned = result["test_cost"], result["default_test_cost"]
-    if untuned is not None and (winner is None or winner >= untuned):
+    if result["defaults_won"]:
+        out.print("No trial beat the defaults in the race, so best.yaml has them.", style="yellow")
+    elif untuned is not None and (winner is None or winner >= untuned):
         out.print("The winner did not beat the defaults on held-out seeds.", style="yellow")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlcli.envs.game import Dynamics, Game, Model, reward_key, within
+from rlcli.envs.limits import Limits, episode_limits
 from rlcli.kernels import Array, Record, rule
 from rlcli.schema import Key
 
@@ -154,9 +155,9 @@ class Blob(Game):
         return super().table_rows if self.digits else self.size**6
 
     @property
-    def return_ceiling(self) -> float:
-        last = max(self.food_reward, self.enemy_reward, self.step_reward)
-        return last + max(0, self.step_reward) * self.max_steps
+    def return_limits(self) -> list[Limits]:
+        endings = [(self.food_reward, 1), (self.enemy_reward, 1)]
+        return [episode_limits([self.step_reward], endings, self.max_steps)]
 
     def facts(self) -> dict[str, Any]:
         return {"side": self.size, "moving": self.moving, "image": self.observation == "image"}

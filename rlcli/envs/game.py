@@ -163,6 +163,11 @@ class Game(Settings, ABC):
         """A return that no policy beats: what sweeps aim at where the optimum is unknown."""
         return None
 
+    @property
+    def return_limits(self) -> list[tuple[float, float]] | None:
+        """For each player, the least and the most that any one episode can return, if known."""
+        return None
+
     def facts(self) -> dict[str, Any]:
         """Names by which formulas scale a learner's defaults. Nothing here may need a solution."""
         return {}

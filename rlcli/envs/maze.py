@@ -9,6 +9,7 @@ from gymnasium import spaces
 
 from rlcli.envs.game import Dynamics, Model, reward_key, within
 from rlcli.envs.laid_out import LaidOut, paint
+from rlcli.envs.limits import Limits, episode_limits
 from rlcli.envs.maze_file import GOAL, TRAP, WALL
 from rlcli.kernels import Array, Record, rule
 from rlcli.schema import Key
@@ -173,12 +174,10 @@ class Maze(LaidOut):
         return len(self.plan.symbols)
 
     @property
-    def return_ceiling(self) -> float:
-        paid_steps = self.max_steps if self.step_reward > 0 else (self.plan.route or 1) - 1
-        endings = [self.goal_reward + self.step_reward * paid_steps]
-        if TRAP in self.plan.symbols:
-            endings.append(self.trap_reward + max(0, self.step_reward) * self.max_steps)
-        return max(*endings, self.step_reward * self.max_steps)
+    def return_limits(self) -> list[Limits]:
+        endings = [(self.goal_reward, self.plan.route or 1)]
+        endings += [(self.trap_reward, 1)] if TRAP in self.plan.symbols else []
+        return [episode_limits([self.step_reward], endings, self.max_steps)]
 
     def facts(self) -> dict[str, Any]:
         return {

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlcli.envs.game import Dynamics, Game, within
+from rlcli.envs.limits import Limits
 from rlcli.envs.sides import LEARN, SCRIPTED, Side, role_key
 from rlcli.kernels import Array, Record, redraw, rule
 from rlcli.schema import Key
@@ -219,8 +220,10 @@ class Pong(Game):
         return None if self.observation == "image" else tuple((space.high - space.low + 1).tolist())
 
     @property
-    def return_ceiling(self) -> float:
-        return max(0.0, self.rho) * self.points
+    def return_limits(self) -> list[Limits]:
+        # The worst game is lost. Below a rho of 0, the other's misses on the way cost too.
+        least = -self.points + min(0.0, self.rho) * (self.points - 1)
+        return [(least, max(0.0, self.rho) * self.points)] * 2
 
     def facts(self) -> dict[str, Any]:
         return {

@@ -12,6 +12,7 @@ from rlcli.envs import pursuit_rules as moves
 from rlcli.envs.game import Dynamics, reward_key, within
 from rlcli.envs.laid_out import LaidOut, size_key
 from rlcli.envs.layout import Layout
+from rlcli.envs.limits import Limits, episode_limits
 from rlcli.envs.maze_file import GOAL, TRAP, WALL
 from rlcli.envs.pursuit_rules import CAUGHT, ESCAPED, MOST_IN_A_TEAM, RUNNING, SIGHT, PursuitRules
 from rlcli.envs.sides import LEARN, SCRIPTED, Side, role_key
@@ -132,10 +133,15 @@ class Pursuit(LaidOut):
         return None if self.observation == "image" else compact
 
     @property
-    def return_ceiling(self) -> float:
-        best = max(abs(self.goal_reward), abs(self.caught_reward))
-        events = 1 if self.evader == LEARN else self.evaders
-        return events * best + max(0.0, self.step_reward) * self.max_steps
+    def return_limits(self) -> list[Limits]:
+        fates = self.goal_reward, self.caught_reward
+        evader = episode_limits([self.step_reward], [(fate, 1) for fate in fates], self.max_steps)
+        walks = self.step_reward, self.step_reward * self.max_steps
+        pursuer = (
+            min(walks) - self.evaders * max(0.0, *fates),
+            max(walks) - self.evaders * min(0.0, *fates),
+        )
+        return [evader] * self.evaders + [pursuer] * self.pursuers
 
     def facts(self) -> dict[str, Any]:
         return {

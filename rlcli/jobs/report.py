@@ -21,7 +21,8 @@ from rlcli.report.publish import publish
 from rlcli.report.samples import Sample
 from rlcli.report.sheets import Sheet, sheets_of
 from rlcli.report.sources import PAGE, read_sources
-from rlcli.report.tasks import Standard, Task, sort_into_tasks
+from rlcli.report.tasks import Task, sort_into_tasks
+from rlcli.runner.solved import Standard
 from rlcli.runner.watcher import Watcher
 from rlcli.runs.reader import open_run
 from rlcli.runs.writer import claim_folders, safe_name
@@ -86,11 +87,10 @@ def make_report(
 
 
 def _standard(score: float | None, target: float | None) -> Standard:
-    """The same keys, with the same default, as `objective=steps_to_solve` has."""
+    """The same keys as `objective=steps_to_solve` has."""
     if score is not None and target is not None:
         raise InputError("--score and --target both say what counts as solved. Give one.")
     defaults = built_in_catalog().defaults({"objective": "steps_to_solve"})
-    score = defaults.values["objective.score"] if score is None else score
     return Standard(
         defaults.keys["objective.score"].check("--score", score),
         defaults.keys["objective.target"].check("--target", target),

@@ -18,6 +18,7 @@ from rlcli.runs import writer
 from rlcli.runs.plan import Plan, locked
 from rlcli.search.judge import Judge
 from rlcli.search.minimise import Trial
+from rlcli.search.race import race_cost
 from rlcli.search.record import trade_off, write_journal, write_trials
 from rlcli.search.study import Study, Tested
 
@@ -85,25 +86,30 @@ def _run(study: Study, judge: Judge, folder: Path, watcher: Watcher) -> dict[str
         watcher.say(line)
     tested, untuned = None, None
     trials: list[Trial] = []
+    defaults = Trial(-1, {})
     with judge.store.working(lambda: write_trials(folder, trials)):
         for trial in study.search(study.start_search(), judge, watcher):
             trials.append(trial)
-        if winner := study.race(judge, trials, watcher):
+        if winner := study.race(judge, trials, defaults, watcher):
             tested, untuned = study.test(judge, winner, watcher)
             save_config(folder / writer.BEST, tested.experiment, tested.experiment.config)
             save_training(folder, tested.experiment, tested.outcomes())
         write_trials(folder, trials)
         write_journal(folder, study.space, trials)
+    default = {key: study.untuned.value(key) for key in study.space.ranges}
     return {
         **study.variant.defaults.names,
         "trials": len(trials),
         "failed": sum(trial.failure is not None for trial in trials),
         "stopped": sum(trial.status == "stopped" for trial in trials),
         "first_failure": next((trial.failure for trial in trials if trial.failure), None),
-        "best": winner and winner.point,
-        "best_trial": winner and winner.number,
-        "default": {key: study.untuned.value(key) for key in study.space.ranges},
+        "best": winner and (winner.point or default),
+        "best_trial": winner.number if winner and winner is not defaults else None,
+        "defaults_won": winner is defaults,
+        "default": default,
         "tuning_cost": winner and winner.cost,
+        "race_cost": winner and race_cost(winner),
+        "default_race_cost": race_cost(defaults) if winner and not defaults.failure else None,
         "test_cost": tested and tested.cost,
         "default_test_cost": untuned and untuned.cost,
         "test_failure": tested and tested.failure,

@@ -19,8 +19,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 
 from rlcli.kernels import Array
 from rlcli.report.exports import write_csv
-from rlcli.report.inference import Estimate
 from rlcli.report.samples import Point
+from rlcli.runner.intervals import FEWEST_FOR_MEDIAN, Estimate
 
 INK, FAINT, GRID = "#1f2328", "#6e7781", "#e3e6ea"
 """The page swaps these three, and the first colour, for its dark theme."""
@@ -29,7 +29,13 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8
 DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2, 1)))
 WIDTH = 7.0
 """Inches: the full width of a two-column paper."""
-ESTIMATE_COLUMNS = ("seeds", "mean", "low", "high")
+ESTIMATE_COLUMNS = ("seeds", "mean", "standard_error", "median", "median_low", "median_high")
+CURVE_COLUMNS = ("step", "episode", *ESTIMATE_COLUMNS)
+CURVE_MARKS = (
+    "A thick line is the mean over seeds. A thin line is their median, and the band is the "
+    f"median's 95% interval at each point. With fewer than {FEWEST_FOR_MEDIAN} seeds there is no "
+    "such interval, and faint lines show the lowest and the highest seed."
+)
 
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,
@@ -116,30 +122,41 @@ def line_style(number: int) -> dict[str, Any]:
 
 
 def spread_of(values: Sequence[Estimate]) -> tuple[Array, Array, Array]:
-    """Means, and the two ends of their intervals. An end that there is not falls on the mean."""
-    rows = [(value.mean, *(value.interval or (value.mean, value.mean))) for value in values]
-    means, lows, highs = np.array(rows, float).T
-    return means, lows, highs
+    """Means, and one standard error below and above them."""
+    means, errors = np.array([(each.mean, each.standard_error) for each in values], float).T
+    return means, means - errors, means + errors
 
 
 def estimate_cells(value: Estimate) -> tuple[Any, ...]:
-    return value.size, value.mean, *(value.interval or (None, None))
+    bounds = value.median_interval or (None, None)
+    return value.size, value.mean, value.standard_error, value.median, *bounds
 
 
-def draw_curve(axes: Axes, points: Sequence[Point], *, band: bool = True, **style: Any) -> Artist:
-    steps = [point.step for point in points]
-    means, lows, highs = spread_of([point.value for point in points])
-    if band:
-        axes.fill_between(steps, lows, highs, color=style["color"], alpha=0.18, linewidth=0)
-    (line,) = axes.plot(steps, means, marker="o" if len(points) == 1 else "", **style)
-    axes.set_xlabel("environment steps")
+def point_cells(point: Point) -> tuple[Any, ...]:
+    return point.step, point.episode, *estimate_cells(point.value)
+
+
+def draw_curve(axes: Axes, points: Sequence[Point], by_episode: bool, **style: Any) -> Artist:
+    times = np.array([point.episode if by_episode else point.step for point in points])
+    values, colour, nothing = [point.value for point in points], style["color"], (np.nan, np.nan)
+    if any(value.median_interval for value in values):
+        lows, highs = np.array([value.median_interval or nothing for value in values]).T
+        axes.fill_between(times, lows, highs, color=colour, alpha=0.18, linewidth=0)
+        axes.plot(times, np.array([v.median for v in values]), color=colour, linewidth=0.5)
+    else:
+        extremes = np.array([value.extremes or nothing for value in values])
+        axes.plot(times, extremes, color=colour, linewidth=0.5, alpha=0.35)
+    means = np.array([value.mean for value in values])
+    (line,) = axes.plot(times, means, marker="o" if len(points) == 1 else "", **style)
+    axes.set_xlabel("episodes" if by_episode else "environment steps")
     count_ticks(axes.xaxis)
     return line
 
 
 def frame_lines(alike: Sequence[Axes]) -> None:
-    """Give panels one scale, on which a band as wide as two seeds give cannot flatten the lines."""
+    """Give panels one scale, on which a wide band cannot flatten the lines."""
     heights = np.concatenate([np.ravel(line.get_ydata()) for axes in alike for line in axes.lines])
+    heights = heights[np.isfinite(heights)]
     limits = [limit for axes in alike for limit in axes.get_ylim()]
     margin = 0.3 * np.ptp(heights) or np.inf
     for axes in alike:

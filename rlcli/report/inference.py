@@ -1,44 +1,29 @@
-"""What a sample of seeds can say: intervals for means and rates, and differences of means."""
+"""What only reports ask of seeds: the interval of a rate, and how two runs differ."""
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from scipy import special  # scipy.stats would take a second to import
+import numpy as np
 
-from rlcli.runner.summary import interval
+from rlcli.runner.intervals import RISK, Bounds, estimate, mean_interval
 
-Bounds = tuple[float, float]
-
-
-class Estimate(NamedTuple):
-    """A mean over `size` seeds. One seed has no interval, and nor have seeds that all agree: a
-    rarer outcome may just not have come up."""
-
-    size: int
-    mean: float | None
-    interval: Bounds | None
+_POISSON_BOUNDS = (0.0, 0.0513, 0.3554)
+"""The rates at which 0, 1 and 2 events, or more, come one time in 20."""
 
 
 class Contrast(NamedTuple):
-    """One mean minus another."""
+    """One run against another."""
 
     difference: float
+    """Of the means, as the next two are."""
+    standard_error: float | None
     interval: Bounds | None
+    win_rate: float
+    """The share of pairs of seeds in which the first run's is higher. A tie counts half."""
     p_value: float | None
-
-
-def measured(values: Iterable[float | None]) -> list[float]:
-    return [value for value in values if value is not None and math.isfinite(value)]
-
-
-def estimate(values: Iterable[float | None]) -> Estimate:
-    known = measured(values)
-    if not known:
-        return Estimate(0, None, None)
-    bounds = None if _agree(known) else interval(known)
-    return Estimate(len(known), statistics.fmean(known), (bounds[0], bounds[1]) if bounds else None)
+    """Of the hypothesis that both runs draw their returns from one distribution."""
 
 
 def interquartile_mean(values: Sequence[float]) -> float | None:
@@ -48,37 +33,52 @@ def interquartile_mean(values: Sequence[float]) -> float | None:
 
 
 def rate_interval(successes: int, count: int) -> Bounds | None:
-    """Wilson's 95% interval, which keeps its width when every seed agrees."""
+    """Wilson's 95% interval. Alone it covers rates near 0 and 1 as seldom as 84% of the time, so it
+    has the correction of Brown, Cai and DasGupta (2001) there."""
     if count < 2:
         return None
-    square = float(special.ndtri(0.975)) ** 2
+    square = statistics.NormalDist().inv_cdf(RISK / 2) ** 2
 
     def least(hits: int) -> float:
+        if hits < len(_POISSON_BOUNDS):
+            return _POISSON_BOUNDS[hits] / count
         half = math.sqrt(square * (hits * (count - hits) / count + square / 4))
-        return (hits + square / 2 - half) / (count + square) if hits else 0.0
+        return (hits + square / 2 - half) / (count + square)
 
     return least(successes), 1 - least(count - successes)
 
 
-def contrast(first: Sequence[float], second: Sequence[float], comparisons: int) -> Contrast:
-    """Welch's test, with Bonferroni's correction of both the p-value and the 95% interval."""
+def contrast(
+    first: Sequence[float],
+    second: Sequence[float],
+    comparisons: int,
+    limits: Bounds | None = None,
+    optimal: float | None = None,
+) -> Contrast:
+    """The interval and the p-value have Bonferroni's correction for so many comparisons."""
     difference = statistics.fmean(first) - statistics.fmean(second)
+    win_rate, chance = _rank_test(first, second)
     if min(len(first), len(second)) < 2:
-        return Contrast(difference, None, None)
-    if _agree(first) and _agree(second):
-        # Welch's t would be 0/0 or infinite. The permutation test has an exact answer.
-        orders = math.comb(len(first) + len(second), len(first))
-        chance = 1.0 if _agree([*first, *second]) else 2 / orders
-        return Contrast(difference, None, min(1.0, chance * comparisons))
-    shares = [(statistics.variance(each) / len(each), len(each) - 1) for each in (first, second)]
-    variance = sum(share for share, _ in shares)
-    freedom = 1 / sum((share / variance) ** 2 / degrees for share, degrees in shares)
-    half = -float(special.stdtrit(freedom, 0.025 / comparisons)) * math.sqrt(variance)
-    chance = 2 * float(special.stdtr(freedom, -abs(difference) / math.sqrt(variance)))
-    bounds = difference - half, difference + half
-    return Contrast(difference, bounds, min(1.0, chance * comparisons))
+        return Contrast(difference, None, None, win_rate, None)
+    error = math.hypot(*(estimate(each).standard_error or 0 for each in (first, second)))
+    risk = RISK / 2 / comparisons
+    one, two = (mean_interval(each, limits, optimal, risk) for each in (first, second))
+    bounds = (one[0] - two[1], one[1] - two[0]) if one and two else None
+    return Contrast(difference, error, bounds, win_rate, min(1.0, chance * comparisons))
 
 
-def _agree(values: Sequence[float]) -> bool:
-    """The same rewards in another order can sum to a different last digit."""
-    return math.isclose(min(values), max(values), rel_tol=1e-12, abs_tol=1e-12)
+def _rank_test(first: Sequence[float], second: Sequence[float]) -> tuple[float, float]:
+    """Mann and Whitney's U as a share of the pairs, and its two-sided p-value."""
+    values = np.array([*first, *second])
+    # The same rewards in another order can sum to a different last digit.
+    rounded = (values / (np.abs(values).max() or 1)).round(11)
+    _, places, counts = np.unique(rounded, return_inverse=True, return_counts=True)
+    if len(counts) == 1:
+        return 0.5, 1.0
+    levels = counts.cumsum() - counts / 2
+    ranks, pairs = levels[places] - len(values) / 2, len(first) * len(second)
+    excess = float(ranks[: len(first)].sum())
+    # With ties the sum moves in large steps, and the correction for continuity must be as large.
+    beyond = max(0.0, abs(excess) - np.diff(levels).max() / 2)
+    variance = pairs * ranks.var() / (len(values) - 1)
+    return 0.5 + excess / pairs, math.erfc(beyond / math.sqrt(2 * variance))

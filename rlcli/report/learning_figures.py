@@ -1,10 +1,13 @@
 """A task's learning curves, and the final return of each seed."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from rlcli.report import canvas
 from rlcli.report.canvas import Chart
@@ -41,12 +44,13 @@ def _curves(task: Task) -> Iterator[Chart]:
 
     figure, panels = canvas.panels(f"Learning on {task.title}", len(curves), across=2, height=2.5)
     legend: dict[str, Artist] = {}
-    rows = []
+    rows, by_episode = [], all(sample.is_by_episode for sample in task.leaders)
     for axes, (column, lines) in zip(panels, curves.items(), strict=True):
         for number, (sample, points) in enumerate(zip(task.leaders, lines, strict=True)):
             if points:
-                legend[sample.name] = canvas.draw_curve(axes, points, **canvas.line_style(number))
-            rows += [(sample.name, column, at, *canvas.estimate_cells(v)) for at, v in points]
+                style = canvas.line_style(number)
+                legend[sample.name] = canvas.draw_curve(axes, points, by_episode, **style)
+            rows += [(sample.name, column, *canvas.point_cells(point)) for point in points]
         axes.set(title=titles[column], ylabel="return")
         axes.set_xlim(left=0)
         if task.optimal is not None:
@@ -55,12 +59,13 @@ def _curves(task: Task) -> Iterator[Chart]:
         canvas.frame_lines(panels[:shared])
     for axes in panels[shared:]:
         canvas.frame_lines([axes])
+    if any(point.value.median_interval for lines in curves.values() for point in chain(*lines)):
+        legend["mean"] = Line2D([], [], color=canvas.FAINT)
+        legend["median"] = Line2D([], [], color=canvas.FAINT, linewidth=0.5)
+        legend["median's 95% interval"] = Patch(color=canvas.FAINT, alpha=0.18, linewidth=0)
     canvas.add_legend(figure, legend)
-    caption = (
-        "Learning curves: the mean over seeds, with its 95% interval at each step. "
-        f"There is no band for one seed, or where all seeds agree.{_selection(task)}"
-    )
-    yield Chart("curves", caption, figure, ("run", "curve", "step", *canvas.ESTIMATE_COLUMNS), rows)
+    caption = f"Learning curves. {canvas.CURVE_MARKS}{_selection(task)}"
+    yield Chart("curves", caption, figure, ("run", "curve", *canvas.CURVE_COLUMNS), rows)
 
 
 def _final_returns(task: Task) -> Iterator[Chart]:
@@ -85,9 +90,13 @@ def _final_returns(task: Task) -> Iterator[Chart]:
             linewidths=0,
             rasterized=count > 200,
         )
-        means, lows, highs = canvas.spread_of([sample.mean])
-        axes.hlines(place, lows, highs, color=canvas.INK)
-        (legend["mean and 95% interval"],) = axes.plot(means, place, "D-", color=canvas.INK, ms=4)
+        value, ink = sample.mean, canvas.INK
+        (legend["mean"],) = axes.plot(np.array(value.mean), place, "D", color=ink, ms=4, mfc="none")
+        if value.median_interval:
+            axes.hlines(place, *value.median_interval, color=ink)
+            (legend["median and its 95% interval"],) = axes.plot(
+                np.array(value.median), place, "|-", color=ink, ms=9
+            )
     if task.optimal is not None:
         legend["exact optimum"] = axes.axvline(task.optimal, **_OPTIMUM)
     canvas.name_rows(axes, names)
@@ -99,8 +108,7 @@ def _final_returns(task: Task) -> Iterator[Chart]:
         for seed, value in zip(sample.seeds, sample.returns, strict=True)
     ]
     caption = (
-        "Final return: a dot for each seed. Evaluation noise can put one above the optimum. Where "
-        "the dots fall into separate groups, trust the solve "
-        f"rate's interval more than the mean's.{_selection(task)}"
+        "Final return: a dot for each seed. Evaluation noise can put one above the optimum."
+        + _selection(task)
     )
     yield Chart("returns", caption, figure, ("run", "seed", "return"), rows)

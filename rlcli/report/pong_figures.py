@@ -17,8 +17,6 @@ from rlcli.report.tasks import MOST_SIDE_BY_SIDE, Task
 
 STATISTICS = Pong.paper_statistics
 RHO = "env.rho"
-_FEWEST_SEEDS_FOR_BANDS = 5
-"""With fewer, each band fills its panel and hides the other lines."""
 _LETTER = "\N{GREEK SMALL LETTER RHO}"
 _COOPERATIVE_TO_RIVAL = LinearSegmentedColormap.from_list(
     "rho", ["#0b5aa5", "#56b4e9", "#999999", "#f0ad2e", "#c44200"]
@@ -76,26 +74,22 @@ def _through_training(name: str, series: Series) -> Iterator[Chart]:
         f"Pong through training: {name}", len(STATISTICS), across=3, height=2.5
     )
     legend: dict[str, Artist] = {}
-    rows = []
+    rows, by_episode = [], all(sample.is_by_episode for sample in series.values())
     for axes, statistic in zip(panels, STATISTICS, strict=True):
         means = []
         for number, (rho, sample) in enumerate(series.items()):
             if points := sample.curve(statistic):
                 style = canvas.line_style(number) | {"color": _COOPERATIVE_TO_RIVAL((rho + 1) / 2)}
                 label = f"{_LETTER} = {rho:g}".replace("-", "−")
-                band = len(sample.scores) >= _FEWEST_SEEDS_FOR_BANDS
-                legend[label] = canvas.draw_curve(axes, points, band=band, **style)
-            means += [value.mean for _, value in points if value.mean is not None]
-            rows += [(name, rho, statistic, at, *canvas.estimate_cells(v)) for at, v in points]
+                legend[label] = canvas.draw_curve(axes, points, by_episode, **style)
+            means += [value.mean for *_, value in points if value.mean is not None]
+            rows += [(name, rho, statistic, *canvas.point_cells(point)) for point in points]
         _finish(axes, statistic, means)
         axes.set_xlim(left=0)
     if rows:
         canvas.add_legend(figure, legend)
-        caption = (
-            "Pong's statistics through training: means over seeds. The 95% intervals are in the "
-            f"CSV, and are drawn where there are {_FEWEST_SEEDS_FOR_BANDS} seeds or more."
-        )
-        columns = ("run", "rho", "statistic", "step", *canvas.ESTIMATE_COLUMNS)
+        caption = f"Pong's statistics through training. {canvas.CURVE_MARKS}"
+        columns = ("run", "rho", "statistic", *canvas.CURVE_COLUMNS)
         yield Chart("pong_training", caption, figure, columns, rows)
 
 
@@ -121,6 +115,6 @@ def _against_rho(families: dict[str, Series]) -> Iterator[Chart]:
         _finish(axes, statistic, plotted)
     if rows:
         canvas.add_legend(figure, legend)
-        caption = "Pong's statistics after training: means over seeds, with 95% intervals."
+        caption = "Pong's statistics after training: means over seeds, ± one standard error."
         columns = ("run", "rho", "statistic", *canvas.ESTIMATE_COLUMNS)
         yield Chart("pong_rho", caption, figure, columns, rows)

@@ -24,6 +24,8 @@ _PLAIN_FIELDS = (
     "name",
     "finished",
     "return_mean",
+    "return_se",
+    "return_median",
     "return_iqm",
     "optimal_return",
     "random_return",
@@ -76,7 +78,7 @@ def _save(folder: Path, prefix: str, charts: Iterable[Chart]) -> list[SavedChart
 
 
 def _write_results(path: Path, results: Sequence[Mapping[str, Any]]) -> None:
-    intervals = ("return_ci", "solve_rate_ci")
+    intervals = ("return_ci", "return_median_ci", "solve_rate_ci")
     ends = [f"{name}_{end}" for name in intervals for end in ("low", "high")]
     rows = (
         [

@@ -1,5 +1,6 @@
 """The seeds of one configuration: their final returns, their statistics and their curves."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,9 +10,10 @@ import numpy as np
 
 from rlcli.errors import InputError
 from rlcli.kernels import Array
-from rlcli.report.inference import Estimate, estimate, measured
 from rlcli.report.labels import Label
 from rlcli.report.sources import Source
+from rlcli.runner.intervals import Bounds, Estimate, estimate, measured
+from rlcli.runner.solved import curve_noise, reaches, solved_from
 from rlcli.runs.records import Curves
 from rlcli.runs.writer import SUMMARY
 
@@ -23,6 +25,8 @@ BySeed = list[float | None]
 
 class Point(NamedTuple):
     step: int
+    """On a curve by episode, the mean of the steps that the seeds had taken."""
+    episode: int | None
     value: Estimate
 
 
@@ -41,6 +45,12 @@ class Sample:
     agents: dict[str, Estimate] = field(default_factory=dict)
     optimal: float | None = None
     random: float | None = None
+    limits: Bounds | None = None
+    threshold: float | None = None
+    """The environment's registered `reward_threshold`."""
+    noise: float = 0.0
+    """The standard error of one seed's final return."""
+    curve_noise: float = 0.0
     has_policy: bool = False
 
     @property
@@ -53,53 +63,66 @@ class Sample:
 
     @cached_property
     def mean(self) -> Estimate:
-        return estimate(self.scores)
+        return estimate(self.scores, self.limits, self.optimal)
+
+    @property
+    def is_by_episode(self) -> bool:
+        return bool(self.source.settings.get("episodes")) or "episodes" in self.source.space
 
     def curve(self, column: str) -> list[Point]:
-        """The mean over the seeds that did not fail, each interpolated to common steps.
+        """The seeds that did not fail, side by side in the unit of the run's budget.
+
+        A seed's value at a given step comes more often from its long episodes than its short ones.
+        So a budget of episodes is read by episode, and a training return is never interpolated
+        towards the episode that is under way.
 
         In a finished run, a seed that ended early holds its last value. Dropping it would leave
         the end of the curve to the seeds with the longest episodes.
         """
-        lines = [self._line(seed, column) for seed in self.curves if seed not in self.failures]
-        lines = [(steps, values) for steps, values in lines if len(steps)]
+        clock = "episodes" if self.is_by_episode else "step"
+        seeds = [each for seed, each in self.curves.items() if seed not in self.failures]
+        lines = [line for each in seeds if len((line := _known(each, column, clock))[0])]
         if not lines:
             return []
-        grid = np.unique(np.concatenate([steps for steps, _ in lines]))
+        grid = np.unique(np.concatenate([times for times, _ in lines]))
         # A mean of the few seeds that have begun, or that are ahead, would look like a spike.
-        first = max(steps[0] for steps, _ in lines)
-        last = grid[-1] if self.finished else np.median([steps[-1] for steps, _ in lines])
+        first = max(times[0] for times, _ in lines)
+        last = grid[-1] if self.finished else np.median([times[-1] for times, _ in lines])
         grid = grid[(grid >= first) & (grid <= max(first, last))]
         grid = grid[np.linspace(0, len(grid) - 1, min(len(grid), MOST_POINTS)).round().astype(int)]
-        beyond = None if self.finished else np.nan
-        table = np.array([np.interp(grid, *line, right=beyond) for line in lines])
+        table = np.array([(_held if column == TRAINING else np.interp)(grid, *it) for it in lines])
+        if not self.finished:
+            table[grid > np.array([times[-1:] for times, _ in lines])] = np.nan
+        steps = np.mean([np.interp(grid, each[clock], each["step"]) for each in seeds], axis=0)
         return [
-            Point(int(step), estimate(values))
-            for step, values in zip(grid, table.T.tolist(), strict=True)
+            Point(round(step), int(time) if self.is_by_episode else None, estimate(values))
+            for step, time, values in zip(
+                steps if self.is_by_episode else grid, grid, table.T.tolist(), strict=True
+            )
         ]
 
-    def steps_to_reach(self, target: float) -> list[int]:
-        """For each seed that ends at `target` or above, the step from which it stays there.
+    def steps_to_reach(self, bar: float) -> list[int]:
+        """For each seed that ends at `bar` or above, the step from which it stays there.
 
         As for `objective=steps_to_solve`, the final score stands in for the curve's last point.
         """
         found = []
         for seed, final in zip(self.seeds, self.returns, strict=True):
-            steps, values = self._line(seed, GREEDY)
-            if final is not None and final >= target and len(steps):
-                below = np.flatnonzero(values[:-1] < target)
-                found.append(int(steps[below[-1] + 1 if len(below) else 0]))
+            steps, values = _known(self.curves.get(seed, {}), GREEDY)
+            if final is not None and reaches(final, bar) and len(steps):
+                found.append(int(steps[solved_from(values.tolist(), bar, self.curve_noise)]))
         return found
 
-    def _line(self, seed: int, column: str) -> tuple[Array, Array]:
-        return _known(self.curves.get(seed, {}), column)
+
+def _held(grid: Array, times: Array, values: Array) -> Array:
+    return np.asarray(values[np.searchsorted(times, grid, "right") - 1])
 
 
-def _known(columns: dict[str, Array], name: str) -> tuple[Array, Array]:
-    if name not in columns:
+def _known(columns: dict[str, Array], name: str, clock: str = "step") -> tuple[Array, Array]:
+    if not {name, clock} <= columns.keys():
         return np.empty(0), np.empty(0)
-    present = ~np.isnan(columns[name])
-    return columns["step"][present], columns[name][present]
+    present = ~np.isnan(columns[name] + columns[clock])
+    return columns[clock][present], columns[name][present]
 
 
 def samples_of(source: Source, name: str, label: Label) -> list[Sample]:
@@ -124,10 +147,13 @@ def _finished(
     source: Source, name: str, label: Label, result: dict[str, Any], *, is_saved: bool = True
 ) -> Sample:
     by_seed = dict(zip(map(int, result["seeds"]), _numbers(result["returns"]), strict=True))
-    means = {key: Estimate(0, _number(value), None) for key, value in result["stats"].items()}
+    means = {key: Estimate(0, _number(value)) for key, value in result["stats"].items()}
     spread = {key: estimate(_numbers(each)) for key, each in result.get("seed_stats", {}).items()}
     agents = result.get("agents") or {}
     optimal, random = _numbers([result["optimal_return"], result["random_return"]])
+    least, most = _numbers(result.get("return_limits") or (None, None))
+    noise = (_number(result.get("evaluation_noise")) or 0) * math.sqrt(len(by_seed))
+    episodes = result.get("evaluation_episodes", 0), source.settings.get("eval.curve_episodes", 0)
     return Sample(
         source,
         name,
@@ -140,6 +166,10 @@ def _finished(
         agents={agent: estimate(_numbers(each["returns"])) for agent, each in agents.items()},
         optimal=optimal,
         random=random,
+        limits=None if least is None or most is None else (least, most),
+        threshold=_number(result.get("reward_threshold")),
+        noise=noise,
+        curve_noise=curve_noise(noise, *episodes),
         has_policy=is_saved and bool(measured(by_seed.values())),
     )
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlcli.report.formats import counted, figure, in_words, one_line
-from rlcli.report.inference import Bounds, Estimate, interquartile_mean
+from rlcli.report.inference import interquartile_mean
 from rlcli.report.labels import shown, written
 from rlcli.report.samples import Sample
 from rlcli.report.sources import Source
 from rlcli.report.tasks import Task
+from rlcli.runner.intervals import FEWEST_FOR_MEDIAN, Bounds, Estimate
 
 NOTHING = "-"
 _MOST_FAILURES_SHOWN = 5
@@ -73,7 +74,8 @@ def _digits(value: float) -> int:
 def _span(bounds: Bounds) -> str:
     """With digits enough that the two ends differ."""
     low, high = bounds
-    digits = max(_digits(max(abs(low), abs(high))), 1 - math.floor(math.log10(high - low)))
+    apart = 1 - math.floor(math.log10(high - low)) if high - low > 1e-9 else 0
+    digits = max(_digits(max(abs(low), abs(high))), apart)
     return f"{figure(low, digits=digits)} to {figure(high, digits=digits)}"
 
 
@@ -84,10 +86,21 @@ def _percent(share: float) -> str:
     return f"{share:.{digits}%}"
 
 
-def _interval(value: Estimate) -> str:
-    if value.interval:
-        return _span(value.interval)
-    return {0: NOTHING, 1: "none (one seed)"}.get(value.size, "none (no spread)")
+def _uncertainty(error: float | None, bounds: Bounds | None) -> list[tuple[str, str]]:
+    """The standard error stands in where there is no interval."""
+    return [
+        ("95% interval", _span(bounds) if bounds else NOTHING),
+        ("standard error", NOTHING if bounds or error is None else _error(error)),
+    ]
+
+
+def _error(error: float) -> str:
+    """With digits enough that a spread does not look like none."""
+    return figure(error, digits=max(_digits(error), _first_digit(error)))
+
+
+def _first_digit(value: float) -> int:
+    return -math.floor(math.log10(value)) if value > 1e-9 else 0
 
 
 def _returns(task: Task) -> Sheet:
@@ -95,12 +108,15 @@ def _returns(task: Task) -> Sheet:
     for sample in task.samples:
         rate, bounds, steps = task.solving(sample)
         span = f" ({_percent(bounds[0])} to {_percent(bounds[1])})" if bounds else ""
+        middle = sample.mean.median_interval
+        median = middle and f"{_number(sample.mean.median)} ({_span(middle)})"
         rows.append(
             [
                 ("run", sample.name + ("" if sample.finished else " (unfinished)")),
                 ("seeds", f"{len(sample.seeds):,}"),
                 ("mean", _number(sample.mean.mean)),
-                ("95% interval", _interval(sample.mean)),
+                *_uncertainty(sample.mean.standard_error, sample.mean.interval),
+                ("median (95% CI)", median or NOTHING),
                 ("IQM", _number(interquartile_mean(sample.scores))),
                 ("regret", _number(task.regret(sample))),
                 ("solved (95% CI)", NOTHING if rate is None else _percent(rate) + span),
@@ -115,11 +131,11 @@ def _yardsticks(task: Task) -> str:
     known = f"Optimum {'unknown' if task.optimal is None else _number(task.optimal)}"
     if task.random is not None:
         known += f", random policy {_number(task.random)}"
-    if task.solved_at is None:
+    if task.bar is None:
         return f"{known}. For solve rates, give --target a return."
-    share = f" ({task.standard.score * 100:g}% of the way from random to optimal)"
-    bar = _number(task.solved_at) + (share if task.standard.target is None else "")
-    return f"{known}. Solved means a return of at least {bar}."
+    return (
+        f"{known}. Solved means a return of at least {_number(task.bar.value)} ({task.bar.reason})."
+    )
 
 
 def _cautions(task: Task) -> Iterator[str]:
@@ -127,7 +143,14 @@ def _cautions(task: Task) -> Iterator[str]:
     if any(mean.size == 1 for mean in means):
         yield "One seed gives no interval: train with seeds=10 or more."
     if any(mean.size > 1 and not mean.interval for mean in means):
-        yield "No spread is not certainty: another seed may give an outcome that these did not."
+        yield (
+            "A mean has an interval only where the limits of a return are known. A standard error "
+            "does not allow for outcomes that these seeds did not show."
+        )
+    if any(1 < mean.size < FEWEST_FOR_MEDIAN for mean in means):
+        yield f"The median has an interval from {FEWEST_FOR_MEDIAN} seeds on."
+    for grid, name in dict.fromkeys((s.name, name) for s in task.sources for name in s.missing):
+        yield f"Missing from {grid}, and from this report: {one_line(name)}."
     if not all(sample.finished for sample in task.samples):
         yield "An unfinished run shows each seed's latest greedy return, and is in no comparison."
     failures = [(each, *failure) for each in task.samples for failure in each.failures.items()]
@@ -142,17 +165,20 @@ def _pairs(task: Task) -> Sheet:
         [
             ("first vs second", f"{first.name} vs {second.name}"),
             ("difference", _number(difference)),
-            ("95% interval", _span(bounds) if bounds else "none"),
+            *_uncertainty(error, bounds),
+            ("first wins", _percent(wins)),
             ("p", "none" if chance is None else f"{chance:.3f}" if chance >= 1e-3 else "<0.001"),
         ]
-        for first, second, (difference, bounds, chance) in task.pairs
+        for first, second, (difference, error, bounds, wins, chance) in task.pairs
     ]
     pairs = math.comb(len(task.comparable), 2)
-    correction = f"; intervals and p are Bonferroni-corrected for {pairs:,} pairs"
-    notes = [f"Welch's test{correction if pairs > 1 else ''}."]
-    if any(each.p_value is not None and not each.interval for *_, each in task.pairs):
-        notes.append("Where neither run has any spread, p is from the exact permutation test.")
-    return _sheet("Differences of mean return", rows, notes)
+    notes = [
+        "The difference is of the means. First wins is the share of pairs of seeds in which the "
+        "first run's is higher, and p is from Mann and Whitney's test that the runs are alike."
+    ]
+    if pairs > 1:
+        notes.append(f"Intervals and p are Bonferroni-corrected for {pairs:,} pairs.")
+    return _sheet("Differences of return", rows, notes)
 
 
 def _estimates(title: str, found: Mapping[Sample, Mapping[str, Estimate]]) -> Sheet:
@@ -163,16 +189,15 @@ def _estimates(title: str, found: Mapping[Sample, Mapping[str, Estimate]]) -> Sh
         if each
     ]
     has_margins = any("±" in cell for row in rows for _, cell in row[1:])
-    notes = ["Means over seeds, ± half the 95% interval."] if has_margins else []
+    notes = ["Means over seeds, ± the standard error."] if has_margins else []
     return _sheet(title, rows, notes)
 
 
 def _with_margin(value: Estimate | None) -> str:
-    if value is None or value.mean is None or not value.interval:
+    if value is None or value.mean is None or not value.standard_error:
         return _number(value.mean if value else None)
-    half = value.interval[1] - value.mean
-    digits = max(_digits(value.mean), -math.floor(math.log10(half)))
-    return f"{figure(value.mean, digits=digits)} ± {figure(half, digits=digits)}"
+    digits = max(_digits(value.mean), _first_digit(value.standard_error))
+    return f"{figure(value.mean, digits=digits)} ± {figure(value.standard_error, digits=digits)}"
 
 
 def _agents(task: Task) -> Sheet:
@@ -200,7 +225,9 @@ def _sweeps(task: Task) -> Sheet:
                 ("defaults held out", _number(summary.get("default_test_cost"))),
             ]
         )
-        if summary.get("best"):
+        if summary.get("defaults_won"):
+            notes.append(f"No trial of {name} beat the defaults in the race, so they won.")
+        elif summary.get("best"):
             notes.append(f"Winner of {name}: {written(summary['best'])}")
         elif summary:
             notes.append(f"All {counted(len(source.trials), 'trial')} of {name} failed.")

@@ -40,6 +40,8 @@ class Source:
     summary: dict[str, Any] | None
     curves: Curves
     trials: Columns
+    missing: list[str]
+    """The runs that its grid should also hold."""
 
     @property
     def is_sweep(self) -> bool:
@@ -74,8 +76,9 @@ def read_sources(paths: Sequence[str | Path]) -> list[Source]:
     sources: dict[Path, Source] = {}
     for folder, name in zip(folders, _names(folders), strict=True):
         is_named = not (STAMPED.match(folder.name) or GRID_MEMBER.match(folder.name))
-        for found in survey(folder):
-            sources.setdefault(found.folder.resolve(), _read(found, name, is_named))
+        members, missing = survey(folder)
+        for found in members:
+            sources.setdefault(found.folder.resolve(), _read(found, name, is_named, missing))
     return list(sources.values())
 
 
@@ -91,7 +94,7 @@ def _names(folders: Sequence[Path]) -> list[str]:
     return [one_line(folder.relative_to(base).as_posix()) for folder in folders]
 
 
-def _read(found: Found, name: str, is_named: bool) -> Source:
+def _read(found: Found, name: str, is_named: bool, missing: list[str]) -> Source:
     file = read_experiment_file(found.folder / CONFIG)
     options = {group: ",".join(names) for group, names in file.choices.items()}
     if not {"env", "agent", "policy"} <= options.keys() or "seeds" not in file.values:
@@ -110,4 +113,5 @@ def _read(found: Found, name: str, is_named: bool) -> Source:
         summary=found.summary,
         curves=read_curves(found.folder),
         trials=read_trials(found.folder),
+        missing=missing,
     )

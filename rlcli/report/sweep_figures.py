@@ -13,9 +13,9 @@ from rlcli.kernels import Array
 from rlcli.report import canvas
 from rlcli.report.canvas import COLOURS, Chart
 from rlcli.report.formats import one_line
-from rlcli.report.inference import Estimate, estimate
 from rlcli.report.sources import Source
 from rlcli.report.tasks import MOST_SIDE_BY_SIDE, Task
+from rlcli.runner.intervals import Estimate, estimate
 
 _MOST_CHOICES_NAMED = 12
 _WINDOWS = 20
@@ -79,7 +79,7 @@ def _stages(source: Source) -> list[tuple[float | None, Estimate]]:
     """The cost and the return of each of `_STAGES`."""
     summary = source.summary or {}
     winning = source.trials.numbers("return_mean")[_is_winner(source)].tolist()
-    tuning = Estimate(len(summary["tuning_seeds"]), winning[0] if winning else None, None)
+    tuning = Estimate(len(summary["tuning_seeds"]), winning[0] if winning else None)
     return [
         (summary["tuning_cost"], tuning),
         (summary["test_cost"], estimate(summary["test"]["returns"])),
@@ -117,7 +117,7 @@ def _held_out(title: str, sweeps: Mapping[Source, str]) -> Iterator[Chart]:
     canvas.add_legend(figure, legend)
     caption = (
         "The winner on the seeds that chose it, and on seeds that the search never saw, beside the "
-        "untuned defaults. The held-out figures, with 95% intervals, are the ones to report."
+        "untuned defaults. The held-out figures, ± one standard error, are the ones to report."
     )
     columns = ("sweep", "stage", "cost", *canvas.ESTIMATE_COLUMNS)
     yield Chart("held_out", caption, figure, columns, rows)

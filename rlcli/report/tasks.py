@@ -10,21 +10,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from rlcli.report.inference import Bounds, Contrast, contrast, interquartile_mean, rate_interval
+from rlcli.report.inference import Contrast, contrast, interquartile_mean, rate_interval
 from rlcli.report.labels import differences, run_names, task_titles
 from rlcli.report.samples import Sample, samples_of
 from rlcli.report.sources import Source
+from rlcli.runner.intervals import Bounds
+from rlcli.runner.solved import Bar, Standard, reaches
 
 MOST_SIDE_BY_SIDE = 8
 """More lines than this cannot be told apart by colour, and more pairs cannot be read."""
-_ROUNDING = 1e-9
-
-
-class Standard(NamedTuple):
-    """What counts as solved: a return of `target` if given, or else this score."""
-
-    score: float
-    target: float | None
 
 
 class Solving(NamedTuple):
@@ -56,11 +50,15 @@ class Task:
     def random(self) -> float | None:
         return next((each.random for each in self.samples if each.random is not None), None)
 
-    @property
-    def solved_at(self) -> float | None:
-        if self.standard.target is not None or self.optimal is None or self.random is None:
-            return self.standard.target
-        return self.random + self.standard.score * (self.optimal - self.random)
+    @cached_property
+    def limits(self) -> Bounds | None:
+        return next((each.limits for each in self.samples if each.limits), None)
+
+    @cached_property
+    def bar(self) -> Bar | None:
+        threshold = next((s.threshold for s in self.samples if s.threshold is not None), None)
+        noise = max(self.samples, key=_mean_or_least).noise if self.samples else 0.0
+        return self.standard.bar(self.optimal, self.random, threshold, noise)
 
     @property
     def sweeps(self) -> dict[Source, str]:
@@ -78,10 +76,10 @@ class Task:
 
     def solving(self, sample: Sample) -> Solving:
         """A seed that failed has not solved the task."""
-        if self.solved_at is None or not sample.seeds:
+        if self.bar is None or not sample.seeds:
             return Solving()
-        target, count = self.solved_at - _ROUNDING, len(sample.seeds)
-        solved = sum(score >= target for score in sample.scores)
+        target, count = self.bar.value, len(sample.seeds)
+        solved = sum(reaches(score, target) for score in sample.scores)
         steps = sample.steps_to_reach(target)
         median = statistics.median(steps) if steps else None
         return Solving(solved / count, rate_interval(solved, count), median)
@@ -99,14 +97,18 @@ class Task:
             best = max(self.comparable, key=_mean_or_least)
             listed = [(best, other) for other in self.comparable if other is not best]
         count = math.comb(len(self.comparable), 2)
-        return [Pair(one, two, contrast(one.scores, two.scores, count)) for one, two in listed]
+        return [
+            Pair(one, two, contrast(one.scores, two.scores, count, self.limits, self.optimal))
+            for one, two in listed
+        ]
 
     @cached_property
     def results(self) -> list[dict[str, Any]]:
         """What `--json` prints."""
         against = defaultdict(list)
-        for first, second, (difference, bounds, chance) in self.pairs:
-            figures = {"difference": difference, "ci": _listed(bounds), "p_value": chance}
+        for first, second, (difference, error, bounds, wins, chance) in self.pairs:
+            figures = {"difference": difference, "se": error, "ci": _listed(bounds)}
+            figures |= {"win_rate": wins, "p_value": chance}
             against[first].append({"against": second.name, **figures})
         return [self._result(each) | {"differences": against[each]} for each in self.samples]
 
@@ -120,17 +122,17 @@ class Task:
             "finished": sample.finished,
             "seeds": sample.seeds,
             "returns": sample.returns,
-            "return_mean": sample.mean.mean,
-            "return_ci": _listed(sample.mean.interval),
+            **sample.mean.as_returns(),
             "return_iqm": interquartile_mean(sample.scores),
             "optimal_return": self.optimal,
             "random_return": self.random,
             "regret": self.regret(sample),
-            "solved_at": self.solved_at,
+            "solved_at": self.bar and self.bar.value,
             "solve_rate": solving.rate,
             "solve_rate_ci": _listed(solving.interval),
             "steps_to_solve": solving.median_steps,
             "failed": len(sample.failures),
+            "missing": sample.source.missing,
             "stats": {name: each.mean for name, each in sample.statistics.items()},
         }
 

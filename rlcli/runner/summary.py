@@ -5,21 +5,12 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from rlcli.agents.lineup import lead_of
 from rlcli.envs.game import Game
 from rlcli.runner.entries import Outcome
 from rlcli.runner.experiment import Experiment
+from rlcli.runner.intervals import Bounds, estimate
 from rlcli.runner.yardstick import Yardstick
-
-
-def interval(values: Sequence[float]) -> list[float] | None:
-    """Student's 95% interval for the mean. One value gives none."""
-    if len(values) < 2:
-        return None
-    from scipy.special import stdtrit  # slow to import, and single runs do not need it
-
-    mean, count = statistics.mean(values), len(values)
-    half = float(stdtrit(count - 1, 0.975)) * statistics.stdev(values) / math.sqrt(count)
-    return [mean - half, mean + half]
 
 
 def summarise(
@@ -27,8 +18,10 @@ def summarise(
 ) -> dict[str, Any]:
     """Means are over the seeds that did not fail. `failed` counts the others."""
     scores = [outcome.score for outcome in outcomes if outcome.score]
-    returns = [score.mean for score in scores]
-    mean = statistics.mean(returns) if scores else None
+    game = experiment.test_game
+    limits = limits_of(game, lead_of(game))
+    returns = estimate((score.mean for score in scores), limits, yardstick.optimal)
+    mean = returns.mean
     noise = math.hypot(*(score.noise for score in scores)) / len(scores) if scores else None
     stat_names = list(scores[0].stats) if scores else []
     failures = [{"seed": each.seed, "cause": each.failure} for each in outcomes if each.failure]
@@ -36,8 +29,9 @@ def summarise(
         **{group: experiment.config[group]["name"] for group in ("env", "agent", "policy")},
         "seeds": [outcome.seed for outcome in outcomes],
         "returns": [outcome.score.mean if outcome.score else None for outcome in outcomes],
-        "return_mean": mean,
-        "return_ci": interval(returns),
+        **returns.as_returns(),
+        "return_limits": limits and list(limits),
+        "reward_threshold": getattr(game, "reward_threshold", None),
         "evaluation_noise": noise,
         "evaluation_episodes": experiment.evaluation.episodes,
         "optimal_return": yardstick.optimal,
@@ -59,9 +53,13 @@ def summarise(
             name: [each.score.stats[name] if each.score else None for each in outcomes]
             for name in stat_names
         },
-        "agents": _agents(experiment.test_game, outcomes),
+        "agents": _agents(game, outcomes),
         "best_steps": [outcome.best_step for outcome in outcomes],
     }
+
+
+def limits_of(game: Game, player: int) -> Bounds | None:
+    return game.return_limits[player] if game.return_limits else None
 
 
 def _agents(game: Game, outcomes: Sequence[Outcome]) -> dict[str, Any] | None:
@@ -70,12 +68,10 @@ def _agents(game: Game, outcomes: Sequence[Outcome]) -> dict[str, Any] | None:
         for name in side.players:
             player = game.player_names.index(name)
             returns = [each.score and each.score.by_player[player] for each in outcomes]
-            known = [value for value in returns if value is not None]
             found[name] = {
                 "role": "frozen" if side.is_frozen else side.role,
                 "returns": returns,
-                "return_mean": statistics.mean(known) if known else None,
-                "return_ci": interval(known),
+                **estimate(returns, limits_of(game, player)).as_returns(),
             }
     return found if len(found) > 1 else None
 

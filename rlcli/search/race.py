@@ -25,6 +25,34 @@ class _Place(NamedTuple):
 
 
 def race(
+    trials: Sequence[Trial],
+    defaults: Trial,
+    further: range,
+    first: int,
+    budget: int,
+    extend: Extend,
+) -> Trial | None:
+    """The leading trial, unless the defaults cost less on the same seeds: all of them."""
+    leader = _leader(trials, further, first, budget, extend)
+    final = [each for each in (leader, defaults) if each and each.status == "complete"]
+    rest = [(each, further[int(each.figures.get("race_seeds") or 0) :]) for each in final]
+    _run([(each, more) for each, more in rest if more], further, extend)
+    return min((each for each in final if not each.failure), key=race_cost, default=None)
+
+
+def race_cost(trial: Trial) -> float:
+    """On all the seeds that it has had."""
+    cost = trial.figures.get("race_cost", trial.cost)
+    return math.inf if cost is None else cost
+
+
+def _run(runners: Sequence[tuple[Trial, range]], further: range, extend: Extend) -> None:
+    for (trial, more), cost in zip(runners, extend(runners) if runners else (), strict=True):
+        trial.figures["race_seeds"] = more.stop - further.start
+        trial.figures["race_cost"] = cost if cost < math.inf else None
+
+
+def _leader(
     trials: Sequence[Trial], further: range, first: int, budget: int, extend: Extend
 ) -> Trial | None:
     """Double the further seeds of whichever trials lead, from `first`, until a leader has all.
@@ -54,9 +82,8 @@ def race(
                 more = further[leader.seeds : max(2 * leader.seeds, first)]
                 runners.append((numbered[leader.number], more))
                 budget -= len(more)
-        for (trial, more), cost in zip(runners, extend(runners), strict=True):
-            seeds = more.stop - further.start
-            trial.figures |= {"race_seeds": seeds, "race_cost": cost if cost < math.inf else None}
-            if cost < math.inf:
-                heapq.heappush(field, _Place(cost, trial.number, seeds))
+        _run(runners, further, extend)
+        for trial, more in runners:
+            if (cost := race_cost(trial)) < math.inf:
+                heapq.heappush(field, _Place(cost, trial.number, more.stop - further.start))
     return numbered[field[0].number] if field else None

@@ -115,18 +115,27 @@ class Study:
 
         return minimise(search, self.space, run, settings.trials, time_spent)
 
-    def race(self, judge: Judge, trials: Sequence[Trial], watcher: Watcher) -> Trial | None:
+    def race(
+        self, judge: Judge, trials: Sequence[Trial], defaults: Trial, watcher: Watcher
+    ) -> Trial | None:
+        """Fills in `defaults`, which the search never ran. If no trial ran, nothing is raced."""
+        if not any(trial.status == "complete" for trial in trials):
+            return None
+
         def extend(runners: Sequence[tuple[Trial, range]]) -> list[float]:
             runs = sum(len(seeds) for _, seeds in runners)
             return judge.extend(runners, lambda share: watcher.advance(share * runs))
 
         budget = self.settings.finalists * len(self.race_seeds)
-        watcher.begin("racing", budget, "runs")
-        return race(trials, self.race_seeds, len(self.tuning_seeds), budget, extend)
+        first = len(self.tuning_seeds)
+        watcher.begin("racing", budget + first + len(self.race_seeds), "runs")
+        judge.tune([defaults], self.tuning_seeds, None, lambda s: watcher.advance(s * first))
+        return race(trials, defaults, self.race_seeds, first, budget, extend)
 
     def test(self, judge: Judge, winner: Trial, watcher: Watcher) -> tuple[Tested, Tested]:
         """The winner and the untuned configuration, each exactly as `rlcli train` would run it."""
-        both, count = (self.held_out(winner.point), self.held_out({})), len(self.test_seeds)
+        points = [winner.point, {}] if winner.point else [{}]
+        both, count = [self.held_out(point) for point in points], len(self.test_seeds)
         watcher.begin("testing", count * sum(each.run.limit for each in both), "steps")
         is_read = Wanted.WEIGHTS in self.objective.needs
         entries = [
@@ -136,8 +145,11 @@ class Study:
         ]
         batch = Batch(entries, judge.store)
         batch.train(judge.pool, Wanted.RUN | Wanted.ERRORS, watcher.advance)
-        first, second = (partial(batch.outcomes, range(at, at + count)) for at in (0, count))
-        return _tested(judge, both[0], first), _tested(judge, both[1], second)
+        tested = [
+            _tested(judge, each, partial(batch.outcomes, range(at * count, (at + 1) * count)))
+            for at, each in enumerate(both)
+        ]
+        return tested[0], tested[-1]
 
     def start_search(self) -> Search:
         generator = np.random.default_rng(stream_key(self.untuned.run.seed, Stream.SEARCH))

@@ -6,6 +6,7 @@ from typing import Annotated
 from rlcli.errors import InputError
 from rlcli.runner.entries import Outcome, Wanted
 from rlcli.runner.experiment import Experiment
+from rlcli.runner.solved import Standard, curve_noise, reaches, solved_from
 from rlcli.schema import Key
 from rlcli.search.objectives.objective import Baseline, Objective
 
@@ -47,25 +48,27 @@ class Area(_OfTheCurve):
 class StepsToSolve(_OfTheCurve):
     """The steps after which the return stays good enough; twice the longest limit if never."""
 
-    score: Annotated[float, Key("good enough, from 0 for random to 1 for optimal", 0, most=1)]
+    score: Annotated[
+        float | None,
+        Key("good enough, from 0 for random to 1 for optimal; null as in reports", 0, most=1),
+    ]
     target: Annotated[float | None, Key("a return that is good enough, in place of score")]
 
     def check(self, experiment: Experiment, baseline: Baseline) -> None:
         super().check(experiment, baseline)
-        self._good_enough(baseline)
+        self._good_enough(experiment, baseline, 0.0)
 
     def measure_seed(self, experiment: Experiment, outcome: Outcome, baseline: Baseline) -> float:
-        good_enough, steps = self._good_enough(baseline) - 1e-9, 2 * baseline.longest
-        for step, value in reversed(_curve(outcome)):
-            if value < good_enough:
-                break
-            steps = step
-        return steps
+        final, settings = outcome.final, experiment.evaluation
+        if not reaches(final.mean, bar := self._good_enough(experiment, baseline, final.noise)):
+            return 2 * baseline.longest
+        noise = curve_noise(final.noise, settings.episodes, settings.curve_episodes)
+        steps, values = zip(*_curve(outcome), strict=True)
+        return int(steps[solved_from(values, bar, noise)])
 
-    def _good_enough(self, baseline: Baseline) -> float:
-        optimal, random, _ = baseline.yardstick
-        if self.target is not None:
-            return self.target
-        if optimal is None:
+    def _good_enough(self, experiment: Experiment, baseline: Baseline, noise: float) -> float:
+        known, threshold = baseline.yardstick, getattr(experiment.game, "reward_threshold", None)
+        bar = Standard(self.score, self.target).bar(known.optimal, known.random, threshold, noise)
+        if bar is None:
             raise InputError("This game's optimum is unknown, so give objective.target a return.")
-        return random + self.score * (optimal - random)
+        return bar.value

@@ -11,6 +11,8 @@ from rlcli.errors import InputError, RunError, nearest_spelling
 from rlcli.runner.entries import Outcome, Wanted
 from rlcli.runner.evaluation import Score, statistic_names
 from rlcli.runner.experiment import Experiment
+from rlcli.runner.solved import regret_scale
+from rlcli.runner.summary import limits_of
 from rlcli.schema import Key
 from rlcli.search.objectives.objective import Baseline, Objective
 
@@ -21,7 +23,7 @@ class Regret(Objective):
 
     price: Annotated[float, Key("cost of doubling limit; 0.05 equals 5% more regret", least=0)]
     resolution: Annotated[
-        float, Key("least regret that counts, as a share of random play's", above=0, most=1)
+        float, Key("least regret that counts, as a share of its scale", above=0, most=1)
     ]
 
     def measure_seed(self, experiment: Experiment, outcome: Outcome, baseline: Baseline) -> Score:
@@ -29,7 +31,8 @@ class Regret(Objective):
 
     def cost(self, experiment: Experiment, measures: Sequence[Score], baseline: Baseline) -> float:
         optimal, random, _ = baseline.yardstick
-        best = experiment.test_game.return_ceiling if optimal is None else optimal
+        limits = limits_of(experiment.test_game, lead_of(experiment.test_game))
+        best = limits[1] if limits and optimal is None else optimal
         # The mean comes before the logarithm, so that good seeds cannot hide one that is lost.
         mean = statistics.fmean(score.mean for score in measures)
         price = self.price * math.log2(experiment.run.limit / baseline.limit)
@@ -37,8 +40,10 @@ class Regret(Objective):
             return price - math.asinh((mean - random) / (abs(random) or 1.0))
         regret = best - mean
         noise = statistics.median(score.noise for score in measures)
-        span = 1.0 if math.isclose(best, random, abs_tol=1e-9) else abs(best - random)
-        return math.log(max(regret, noise, self.resolution * span)) + price
+        # At a best return of 0, or one that random play earns, that scale is 0.
+        scales = regret_scale(best, random), abs(best - random), 1.0
+        floor = self.resolution * next(scale for scale in scales if scale > 1e-9)
+        return math.log(max(regret, noise, floor)) + price
 
 
 @dataclass(frozen=True)
