@@ -88,6 +88,13 @@ def test_ruinous_random_play_does_not_make_a_poor_policy_good_enough():
     assert cost(REGRET, outcome(-15, noise=0), **cliff) == pytest.approx(math.log(2))
 
 
+def test_without_any_ceiling_less_training_does_not_pay_for_a_far_greater_loss():
+    made = experiment("env=gym env.id=Blackjack-v1")
+    baseline = Baseline(Yardstick(None, -50_000.0, False), limit=1000, longest=1000)
+    good = REGRET.cost(made.with_limit(2000), [outcome(-13).final], baseline)
+    assert good < REGRET.cost(made.with_limit(30), [outcome(-500).final], baseline)
+
+
 @pytest.mark.parametrize("objective", built_in_catalog().options("objective"))
 def test_every_objective_prefers_learning_to_none(objective):
     overrides = "env.layout=four_by_three env.step_reward=0 env.max_steps=9 limit=5000"

@@ -14,6 +14,7 @@ from rlcli.report.canvas import Chart
 from rlcli.report.formats import one_line
 from rlcli.report.samples import GREEDY, TRAINING
 from rlcli.report.tasks import Task
+from rlcli.runner.solved import regret_scale
 
 _MOST_AGENTS = 6
 _OPTIMUM: dict[str, Any] = {"color": canvas.INK, "linestyle": ":", "linewidth": 1.1}
@@ -29,6 +30,15 @@ def _selection(task: Task) -> str:
     if shown == count:
         return ""
     return f" These are the {shown} of {count:,} runs with the highest mean."
+
+
+def _near_the_optimum(task: Task, lowest_end: float) -> tuple[float, float] | None:
+    """Where random play is ruinous, the first episodes would flatten all that follows them."""
+    if task.optimal is None or task.random is None:
+        return None
+    depth = max(regret_scale(task.optimal, task.random), 2 * (task.optimal - lowest_end))
+    is_ruinous = 0 < 30 * depth < task.optimal - task.random
+    return (task.optimal - depth, task.optimal + depth / 10) if is_ruinous else None
 
 
 def _curves(task: Task) -> Iterator[Chart]:
@@ -57,6 +67,10 @@ def _curves(task: Task) -> Iterator[Chart]:
             legend["exact optimum"] = axes.axhline(task.optimal, **_OPTIMUM)
     if shared := len(curves.keys() & {GREEDY, TRAINING}):
         canvas.frame_lines(panels[:shared])
+    ends = [points[-1].value.mean for lines in curves.values() for points in lines if points]
+    if view := _near_the_optimum(task, min(end for end in ends if end is not None)):
+        for axes in panels[:shared]:
+            axes.set_ylim(view)
     for axes in panels[shared:]:
         canvas.frame_lines([axes])
     if any(point.value.median_interval for lines in curves.values() for point in chain(*lines)):
@@ -65,6 +79,7 @@ def _curves(task: Task) -> Iterator[Chart]:
         legend["median's 95% interval"] = Patch(color=canvas.FAINT, alpha=0.18, linewidth=0)
     canvas.add_legend(figure, legend)
     caption = f"Learning curves. {canvas.CURVE_MARKS}{_selection(task)}"
+    caption += " The worst early returns are below the frame." if view else ""
     yield Chart("curves", caption, figure, ("run", "curve", *canvas.CURVE_COLUMNS), rows)
 
 

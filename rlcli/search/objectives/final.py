@@ -37,7 +37,11 @@ class Regret(Objective):
         mean = statistics.fmean(score.mean for score in measures)
         price = self.price * math.log2(experiment.run.limit / baseline.limit)
         if best is None:  # nothing to fall short of: the logarithm of the gain on random play
-            return price - math.asinh((mean - random) / (abs(random) or 1.0))
+            gain = math.asinh((mean - random) / (abs(random) or 1.0))
+            # Where random play is ruinous every policy gains alike, so what it still loses counts.
+            return (
+                price - gain + (math.log(max(mean / random, self.resolution)) if random < 0 else 0)
+            )
         regret = best - mean
         noise = statistics.median(score.noise for score in measures)
         # At a best return of 0, or one that random play earns, that scale is 0.
