@@ -3,6 +3,13 @@
 Importing rlcli registers `rlcli/Maze-v0` and `rlcli/Blob-v0` with Gymnasium.
 """
 
+import sys
+
+# `python -m rlcli` puts the working folder first on the path, and comes here before `__main__`.
+if sys.argv[:1] == ["-m"] and not sys.flags.safe_path:  # noqa: SIM102
+    if sys.orig_argv[-len(sys.argv)] in ("rlcli", "-mrlcli"):
+        del sys.path[0]
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

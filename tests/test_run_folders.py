@@ -2,9 +2,14 @@
 
 import errno
 import json
+import os
 import shutil
+import subprocess
 import sys
+import sysconfig
+import tomllib
 import tracemalloc
+from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,10 +17,13 @@ import numpy as np
 import pytest
 import safetensors.numpy
 from breaks import Progress, files_in, interrupt, results_in
+from packaging.requirements import Requirement
 
 import rlcli
 from rlcli.report.sources import read_sources
-from rlcli.runs.plan import config_checksum
+from rlcli.runs import writer
+from rlcli.runs.plan import config_checksum, locked
+from rlcli.runs.tensors import WeightsFile, writing_weights
 
 TABLE = "env.layout=four_by_three env.slip=0.2 eval.episodes=50 limit=3001 workers=1"
 FIXTURE = Path(__file__).parent / "fixtures/format_1"
@@ -227,3 +235,164 @@ def test_a_run_resumes_without_its_opponent_and_may_name_itself_as_one():
     config = Path("run/config.yaml")
     config.write_text(config.read_text().replace("right: frozen/0", "right: ."))
     assert rlcli.evaluate("run")[0]["agents"]["right"]["role"] == "frozen"
+
+
+def zero_a_half(path):
+    content = Path(path).read_bytes()
+    Path(path).write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
+
+
+@pytest.mark.parametrize("best", [False, True])
+def test_damaged_weights_are_refused(cli, best):
+    rlcli.train(f"{TABLE} seeds=4 agent.alpha=1 agent.alpha_decay=0", out="run")
+    zero_a_half(path := Path("run", "best.safetensors" if best else "checkpoint.safetensors"))
+    for command in ("eval", "play"):
+        done = cli(command, "run", *["--best"] * best)
+        assert done.status == 2
+        assert f"{path} is damaged" in done.err
+    with pytest.raises(rlcli.InputError, match="is damaged"):
+        rlcli.load("run", best=best)
+
+
+def test_a_damaged_opponent_is_refused(cli):
+    pong = "env=pong limit=200 eval.episodes=2 eval.every=0"
+    rlcli.train(pong, out="rival")
+    rlcli.train(f"{pong} env.right=rival", out="run")
+    zero_a_half("rival/checkpoint.safetensors")
+    zero_a_half("run/frozen/0/checkpoint.safetensors")
+    for command in (f"train {pong} env.right=rival", "eval run"):
+        assert "checkpoint.safetensors is damaged" in cli(*command.split()).err
+
+
+def test_no_flipped_bit_changes_the_weights_that_are_read():
+    path, shapes = Path("weights"), {"q": (2,)}
+    with writing_weights(path, shapes, range(2)) as add:
+        for seed in range(2):
+            add(seed, {"q": np.array([seed, 7.0])})
+    content, refused = path.read_bytes(), 0
+    for place in range(len(content)):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+        try:
+            file = WeightsFile(path)
+        except rlcli.InputError:
+            refused += 1
+        else:
+            assert [file.read(seed, shapes)["q"].tolist() for seed in (0, 1)] == [[0, 7], [1, 7]]
+    assert refused == len(content) - len("crc32")  # under another name, it is no checksum
+
+
+@pytest.mark.parametrize(
+    ("job", "overrides"),
+    [
+        (rlcli.train, TABLE),
+        (rlcli.train, f"{TABLE} checkpoint.seconds=0"),
+        (rlcli.train, f"{TABLE} checkpoint.seconds=0 seeds=4 workers=2"),
+        (rlcli.train, "env=gym env.id=Blackjack-v1 checkpoint.seconds=0 seeds=2 workers=2"),
+        (rlcli.sweep, f"{TABLE} checkpoint.seconds=0 sweep.trials=4"),
+    ],
+    ids=["at its end", "checkpoints", "threads", "processes", "sweep"],
+)
+def test_a_job_stops_when_another_has_taken_its_folder(job, overrides):
+    second = {}
+
+    def take(count):
+        if count == 1:
+            Path("run").rename("deleted")  # in one step, as workers are writing there
+            rlcli.train(f"{TABLE} seed=7 seeds=2", out="run")
+            second.update(files_in("run"))
+
+    with pytest.raises(rlcli.RunError, match="was deleted or moved") as stopped:
+        job(overrides, out="run", watcher=Progress(take))
+    assert "rlcli resume" not in str(stopped.value)
+    assert files_in("run") == second
+    assert Path("run/resume/lock").exists() == Path("deleted/resume/lock").exists()
+
+
+def test_a_write_under_way_spares_the_next_owners_files():
+    def write():
+        with locked(root), writer.replacing(root / "table") as partial:
+            partial.write_text("first")
+            shutil.rmtree(root)
+            root.mkdir()
+            partial.write_text("second")
+
+    (root,) = writer.claim_folders("run", "", [{}])
+    with pytest.raises(rlcli.RunError, match="was deleted or moved"):
+        write()
+    assert files_in(root) == {Path(".table.partial"): b"second"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [[Path(sysconfig.get_path("scripts"), "rlcli")], [sys.executable, "-m", "rlcli"]],
+    ids=["command", "module"],
+)
+def test_nothing_is_imported_from_the_working_folder(command):
+    overrides = "env=gym env.id=Blackjack-v1 seeds=2 limit=300 eval.episodes=2 eval.every=100"
+    interrupt(rlcli.train, f"{overrides} eval.curve_episodes=1 workers=1", out="run", at=1)
+    # The tracker of loky's semaphores imports loky, and that of the standard library `signal`.
+    for name in ("numpy", "gymnasium", "loky", "signal"):
+        Path(f"run/{name}.py").write_text(f"open('ran_{name}', 'w')")
+    done = subprocess.run([*command, "resume", ".", "workers=2"], cwd="run", capture_output=True)
+    assert not list(Path("run").glob("ran_*"))
+    assert done.returncode == 0, done.stderr
+
+
+WORKER = """
+import sys, threading, time
+from rlcli.runner import launcher
+launcher._join_parent(None, threading.Event(), int(sys.argv[1]))
+time.sleep(0.3)
+print("alive", flush=True)
+time.sleep(60)
+"""
+
+
+def test_a_worker_ends_with_its_job_though_that_is_not_its_parent():
+    # On Windows, a virtual environment's launcher stands between the two.
+    job = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    command = [sys.executable, "-c", WORKER, str(job.pid)]
+    with job, subprocess.Popen(command, stdout=subprocess.PIPE) as worker:
+        assert worker.stdout.readline().strip() == b"alive"
+        job.kill()
+        assert worker.wait() == 1
+
+
+@pytest.mark.parametrize("job", [rlcli.train, rlcli.sweep])
+def test_a_table_that_a_spreadsheet_has_open_costs_no_training(job, monkeypatch):
+    def as_on_windows(partial, path):
+        if path.suffix == ".csv":
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return os.replace(partial, path)  # noqa: PTH105
+
+    small = " sweep.trials=4 sweep.seeds=1 sweep.race_seeds=0 sweep.test_seeds=1"
+    overrides = f"{TABLE} checkpoint.seconds=0" + (small if job is rlcli.sweep else "")
+    job(overrides, out="whole", watcher=(whole := Progress()))
+    with monkeypatch.context() as windows:
+        windows.setattr(Path, "replace", as_on_windows)
+        with pytest.raises(rlcli.RunError, match=r"\.csv: Access is denied.*rlcli resume run"):
+            job(overrides, out="run", watcher=(blocked := Progress()))
+    assert blocked.count == whole.count
+    rlcli.resume("run")
+    assert results_in("run") == results_in("whole")
+
+
+def test_a_table_needs_no_pytorch(monkeypatch):
+    monkeypatch.setattr(writer, "_PACKAGES", ("numpy", "not_installed"))
+    rlcli.train(TABLE, out="run")
+    versions = json.loads(Path("run/summary.json").read_text())["versions"]
+    assert (versions["numpy"], versions["not_installed"]) == (metadata.version("numpy"), None)
+
+
+def test_the_oldest_gymnasium_has_taxi_v4_and_pygame_ce():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    (wanted,) = (each for each in project["dependencies"] if each.startswith("gymnasium"))
+    assert "1.2.3" not in Requirement(wanted).specifier
+
+
+def test_a_grids_renamed_run_is_scored_and_a_removed_one_is_named(caplog):
+    rlcli.train(f"{TABLE} agent.alpha=0.1,0.3,0.5", out="grid")
+    Path("grid/0_agent.alpha=0.1").rename("grid/slow")
+    shutil.rmtree("grid/1_agent.alpha=0.3")
+    assert {each["label"]["agent.alpha"] for each in rlcli.evaluate("grid")} == {0.1, 0.5}
+    assert "1_agent.alpha=0.3" in caplog.text

@@ -12,6 +12,7 @@ from rlcli.errors import Interrupted, StorageError
 from rlcli.report.formats import from_here
 from rlcli.runner import halt
 from rlcli.runner.experiment import Experiment
+from rlcli.runs.hold import check_hold
 from rlcli.runs.plan import Part, Plan, config_checksum
 from rlcli.runs.writer import root_of
 
@@ -55,9 +56,12 @@ def resumable(root: Path, plan: Plan) -> Iterator[None]:
     with halt.on_signals():
         try:
             yield
-        except KeyboardInterrupt as error:
-            raise Interrupted(f"To go on: {command}") from error
-        except StorageError as error:
-            raise StorageError(
-                f"{error} What was saved before is intact. When that is mended: {command}"
-            ) from error
+        except (Exception, KeyboardInterrupt) as error:
+            check_hold(root)  # if the folder is gone, that is the cause, and nothing can go on
+            if isinstance(error, KeyboardInterrupt):
+                raise Interrupted(f"To go on: {command}") from error
+            if isinstance(error, StorageError):
+                raise StorageError(
+                    f"{error} What was saved before is intact. When that is mended: {command}"
+                ) from error
+            raise

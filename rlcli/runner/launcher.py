@@ -6,12 +6,14 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 import loky
+import psutil
 
 from rlcli.errors import RunError, StorageError
 from rlcli.runner import halt
@@ -19,6 +21,8 @@ from rlcli.runner.entries import Wanted
 from rlcli.runner.experiment import Experiment, Launcher, Pool, Report
 from rlcli.runner.snapshots import Snapshot
 from rlcli.runner.training import Task, start_learner
+from rlcli.runs.hold import HOLD, Hold
+from rlcli.safe_path import end_safe_path, safe_path
 
 POLL_SECONDS = 0.1
 TASKS_PER_WORKER = 4
@@ -135,7 +139,7 @@ class _Threads:
         )
 
     def submit(self, task: Task, report: Report) -> Future[Snapshot]:
-        return self._executor.submit(task.run, report)
+        return self._executor.submit(copy_context().run, task.run, report)
 
     def unreported_steps(self) -> int:
         return 0
@@ -161,16 +165,18 @@ class _Processes:
             self.close()
             start_learner(first.entries[:1])  # compile once, here, and not in every worker
             context, self._workers = loky.backend.get_context(), workers
-            self._reports, self._halted = context.Queue(), context.Event()
-            self._executor = loky.ProcessPoolExecutor(
-                workers,
-                initializer=_join_parent,
-                initargs=(self._reports, self._halted, os.getpid()),
-            )
+            with safe_path() as setting:  # the first queue starts a process that tracks it
+                self._reports, self._halted = context.Queue(), context.Event()
+                self._executor = loky.ProcessPoolExecutor(
+                    workers,
+                    initializer=_join_parent,
+                    initargs=(self._reports, self._halted, os.getpid()),
+                    env=setting,  # for a worker that loky replaces later
+                )
 
     def submit(self, task: Task, report: Report) -> Future[Snapshot]:
-        with _signals_blocked():
-            future: Future[Snapshot] = self._executor.submit(_train_in_worker, task)
+        with _signals_blocked(), safe_path():
+            future: Future[Snapshot] = self._executor.submit(_train_in_worker, task, HOLD.get())
         return future
 
     def unreported_steps(self) -> int:
@@ -211,18 +217,21 @@ def _join_parent(reports: Any, halted: Any, parent: int) -> None:
     """In a new worker: leave Ctrl-C and SIGTERM to the parent, and end when the parent does."""
     global _to_parent
     _to_parent = reports
+    end_safe_path()
     halt.obey(halted.is_set)
     for number in halt.SIGNALS:
         signal.signal(number, signal.SIG_IGN)
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(POLL_SECONDS)
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(POLL_SECONDS)
         os._exit(1)
 
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
-def _train_in_worker(task: Task) -> Snapshot:
+def _train_in_worker(task: Task, hold: Hold | None) -> Snapshot:
+    HOLD.set(hold)
     return task.run(lambda steps: _to_parent.put((task.keeper.block, steps)))

@@ -71,5 +71,5 @@ def save_training(
 
         save_metrics(folder, experiment, passing())
     if not has_best:
-        (folder / writer.BEST_WEIGHTS).unlink()
+        writer.remove(folder / writer.BEST_WEIGHTS)
     return figures

@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from rlcli.errors import InputError
+from rlcli.runs.hold import holding
 from rlcli.runs.reader import read_document, require_folder
 from rlcli.runs.writer import CONFIG, FORMAT_VERSION, PLAN, RESUME, write_text
 
@@ -100,6 +101,7 @@ def locked(root: Path) -> Iterator[None]:
             f"Cannot write in {root}: {error.strerror}. Copy it to where you can, and resume that."
         ) from None
     try:
-        yield
+        with holding(root, RESUME):
+            yield
     finally:
         lock.release()

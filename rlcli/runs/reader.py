@@ -1,20 +1,18 @@
 """Reads run folders. Nothing in one is ever run as code."""
 
 import json
+import logging
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-
 from rlcli.errors import InputError
 from rlcli.kernels import Array
+from rlcli.runs.tensors import Shapes, WeightsFile
 from rlcli.runs.writer import BEST, BEST_WEIGHTS, CHECKPOINT, CONFIG, FORMAT_VERSION, PLAN, SUMMARY
-
-Shapes = Mapping[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -47,41 +45,12 @@ class SavedRun:
     def weights_of(
         self, seeds: Iterable[int], shapes: Shapes, *, best: bool = False
     ) -> Iterator[dict[str, Array]]:
-        """A file is opened once for all the seeds, because opening it reads every seed's entry."""
-        last, earlier = _Weights(self.folder / CHECKPOINT), _Weights(self.folder / BEST_WEIGHTS)
-        peaked_earlier = earlier.seeds() if best and earlier.path.exists() else set()
+        """A file is opened once for all the seeds, because opening it reads all of it."""
+        last, path = WeightsFile(self.folder / CHECKPOINT), self.folder / BEST_WEIGHTS
+        earlier = WeightsFile(path) if best and path.exists() else last
+        peaked_earlier = earlier.seeds()
         for seed in seeds:
             yield (earlier if str(seed) in peaked_earlier else last).read(seed, shapes)
-
-
-@dataclass
-class _Weights:
-    """A file whose tensors are named `seed/name`."""
-
-    path: Path
-
-    @cached_property
-    def _file(self) -> Any:
-        return safe_open(self.path, "numpy")
-
-    def seeds(self) -> set[str]:
-        try:
-            return {name.partition("/")[0] for name in self._file.keys()}  # noqa: SIM118
-        except (OSError, SafetensorError) as error:
-            raise InputError(f"Cannot read {self.path}: {error}") from None
-
-    def read(self, seed: int, shapes: Shapes) -> dict[str, Array]:
-        try:
-            weights = {name: self._file.get_tensor(f"{seed}/{name}") for name in shapes}
-        except (OSError, SafetensorError) as error:
-            raise InputError(f"Cannot read seed {seed} from {self.path}: {error}") from None
-        for name, shape in shapes.items():
-            if weights[name].shape != shape:
-                raise InputError(
-                    f"{self.path} does not fit its config: {name} has the shape "
-                    f"{weights[name].shape}, where {shape} is needed."
-                )
-        return weights
 
 
 def open_run(path: str | Path) -> SavedRun:
@@ -96,16 +65,36 @@ def open_runs(path: str | Path) -> list[SavedRun]:
     folder = Path(path).expanduser().absolute()
     summary = read_summary(folder)
     if summary["kind"] == "grid":
-        inside = {child.name: child for child in folder.iterdir() if not child.is_symlink()}
-        members = [inside[name] for name in summary["runs"] if name in inside]
-        if not members:
-            raise InputError(f"{folder} is a grid, and none of its runs is in it.")
-        return [run for member in members for run in open_runs(member)]
+        return [run for member in _members(folder, summary["runs"]) for run in open_runs(member)]
     if summary["kind"] == "sweep":
         if not summary.get("test"):
             raise InputError(f"{folder} has no trained policy: every trial of the sweep failed.")
         return [SavedRun(folder, summary["test"] | _origin(summary), folder / BEST)]
     return [SavedRun(folder, summary, folder / CONFIG)]
+
+
+def _members(grid: Path, names: list[str]) -> list[Path]:
+    """A grid's runs, renamed or not. Those that are not under their own names are reported."""
+    inside = {
+        child.name: child
+        for child in sorted(grid.iterdir())
+        if (child / CONFIG).is_file() and not child.is_symlink()
+    }
+    missing = [name for name in names if name not in inside]
+    members = [inside.pop(name) for name in names if name in inside]
+    if missing:
+        renamed = [child for child in inside.values() if _is_trained(child)]
+        members += renamed
+        found = f" Also read: {[child.name for child in renamed]}." if renamed else ""
+        logging.getLogger("rlcli").warning("Missing from %s: %s.%s", grid, missing, found)
+    if not members:
+        raise InputError(f"{grid} is a grid, and none of its runs is in it.")
+    return members
+
+
+def _is_trained(folder: Path) -> bool:
+    path = folder / SUMMARY
+    return path.is_file() and read_document(path)["kind"] in ("train", "sweep")
 
 
 def _origin(summary: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Safetensors files: policies written a seed at a time, and state sealed with checksums."""
+"""Safetensors files: policies written a seed at a time, and state. Both carry checksums."""
 
 import json
 import zlib
@@ -14,10 +14,12 @@ from safetensors import SafetensorError, safe_open
 
 from rlcli.errors import InputError
 from rlcli.kernels import Array
-from rlcli.runs.reader import Shapes
 from rlcli.runs.writer import replacing
 
+Shapes = Mapping[str, tuple[int, ...]]
+
 _DOCUMENT, _SEAL = "document", "seal"
+_CHUNK_BYTES = 2**18
 _LONGEST_NUMBER = 10**15
 _UNREADABLE = (OSError, SafetensorError, ValueError, LookupError, TypeError)
 
@@ -29,7 +31,8 @@ def writing_weights(
     """Gives a function that adds one seed's tensors, as `seed/name`.
 
     The library wants every tensor in memory at once. The format lets spaces pad the header, so
-    room is left for it here, and it is written last.
+    room is left for it here, and it is written last. Its checksum is of the tensors' bytes and then
+    of the rest of the header.
     """
 
     def entry(kind: str, shape: tuple[int, ...], begin: int, end: int) -> dict[str, Any]:
@@ -39,22 +42,67 @@ def writing_weights(
         f"{seeds[-1]}/{name}": entry("F64", shape, _LONGEST_NUMBER, _LONGEST_NUMBER)
         for name, shape in shapes.items()
     }
-    room = 8 * (len(json.dumps(widest)) * len(seeds) // 8 + 1)
-    header: list[str] = []
+    room = 8 * ((len(_opening(0)) + len(json.dumps(widest)) * len(seeds)) // 8 + 1)
+    header, checksum = [""], 0
     with replacing(path, durable=True) as partial, partial.open("wb") as file:
         start = file.seek(8 + room)
 
         def add(seed: int, weights: Mapping[str, Array]) -> None:
+            nonlocal checksum
             for name, part in weights.items():
-                begin = file.tell() - start
-                end = begin + file.write(np.ascontiguousarray(part).data)
+                begin, content = file.tell() - start, np.ascontiguousarray(part).data
+                end, checksum = begin + file.write(content), zlib.crc32(content, checksum)
                 kind = f"{part.dtype.kind.upper()}{8 * part.itemsize}"
                 described = entry(kind, part.shape, begin, end)
                 header.append(json.dumps({f"{seed}/{name}": described})[1:-1])
 
         yield add
         file.seek(0)
-        file.write(room.to_bytes(8, "little") + f"{{{','.join(header)}}}".ljust(room).encode())
+        rest = f"{','.join(header)}}}".encode().ljust(room - len(_opening(0)))
+        file.write(room.to_bytes(8, "little") + _opening(zlib.crc32(rest, checksum)) + rest)
+
+
+def _opening(checksum: int) -> bytes:
+    return f'{{"__metadata__":{{"crc32":"{checksum:08x}"}}'.encode()
+
+
+class WeightsFile:
+    """What `writing_weights` wrote. Another program's file, without a checksum, opens too."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._file = cast(Any, safe_open(path, "numpy"))
+            if "crc32" in (self._file.metadata() or {}):
+                self._verify()
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error}") from None
+        except (SafetensorError, ValueError) as error:
+            raise InputError(f"{path} is damaged ({error}). Restore it, or train again.") from None
+
+    def _verify(self) -> None:
+        with self._path.open("rb") as file:
+            header, checksum = file.read(int.from_bytes(file.read(8), "little")), 0
+            while chunk := file.read(_CHUNK_BYTES):
+                checksum = zlib.crc32(chunk, checksum)
+        if not header.startswith(_opening(zlib.crc32(header[len(_opening(0)) :], checksum))):
+            raise ValueError("its checksum does not match")
+
+    def seeds(self) -> set[str]:
+        return {name.partition("/")[0] for name in self._file.keys()}  # noqa: SIM118
+
+    def read(self, seed: int, shapes: Shapes) -> dict[str, Array]:
+        try:
+            weights = {name: self._file.get_tensor(f"{seed}/{name}") for name in shapes}
+        except (OSError, SafetensorError) as error:
+            raise InputError(f"Cannot read seed {seed} from {self._path}: {error}") from None
+        for name, shape in shapes.items():
+            if weights[name].shape != shape:
+                raise InputError(
+                    f"{self._path} does not fit its config: {name} has the shape "
+                    f"{weights[name].shape}, where {shape} is needed."
+                )
+        return weights
 
 
 def write_sealed(path: Path, document: Any, tensors: Mapping[str, Array]) -> None:

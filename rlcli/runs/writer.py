@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ import yaml
 from safetensors import SafetensorError
 
 from rlcli.errors import InputError, StorageError
+from rlcli.runs.hold import check_hold
 
 FORMAT_VERSION = 1
 CONFIG, SUMMARY, METRICS = "config.yaml", "summary.json", "metrics.csv"
@@ -87,19 +89,30 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[Path]:
     """A file to write, which then takes the place of `path`. If it is `durable`, it reaches the
     disk first, so that even a power cut leaves the old file or the new one."""
     partial = path.with_name(f".{path.name}.partial")
+    check_hold(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield partial
         if durable:
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
+        check_hold(path)
         partial.replace(path)
     except (OSError, SafetensorError) as error:
         cause = getattr(error, "strerror", None) or error
         raise StorageError(f"Cannot write {path}: {cause}.") from error
     finally:
-        with suppress(OSError):
-            partial.unlink()
+        with suppress(OSError, StorageError):
+            remove(partial)
+
+
+def remove(path: Path) -> None:
+    """A file, or a folder with all that is in it."""
+    check_hold(path)
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
 
 
 class _Dumper(yaml.SafeDumper):
@@ -158,5 +171,10 @@ def write_grid_summary(folders: Sequence[Path], origin: Mapping[str, Any]) -> No
 
 
 @cache
-def _version(package: str) -> str:
-    return str(getattr(sys.modules.get(package), "__version__", "") or metadata.version(package))
+def _version(package: str) -> str | None:
+    try:
+        return str(
+            getattr(sys.modules.get(package), "__version__", "") or metadata.version(package)
+        )
+    except metadata.PackageNotFoundError:
+        return None
