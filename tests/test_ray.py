@@ -1,18 +1,23 @@
-"""The Ray launcher, against real Ray processes that keep to loopback."""
+"""The Ray launcher, against a stand-in, and against real Ray processes that keep to loopback."""
 
 import ipaddress
 import json
+import pickle
 import subprocess
 import sys
-import textwrap
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
+from support import experiment
 
 import rlcli
+from rlcli.runner.ray_launcher import Ray
 
-pytestmark = [pytest.mark.smoke, pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")]
+pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")
 
 SWEEP = "experiment=slippery_maze sweep.trials=60 sweep.race_seeds=20 sweep.test_seeds=4"
 DQN = "agent=dqn device=cpu limit=3000 seeds=4 agent.block_size=2"
@@ -82,7 +87,9 @@ print(json.dumps([result["returns"], sorted(Sockets.addresses)]))
 
 
 def run_script(script, *arguments):
-    command = [sys.executable, "-c", textwrap.dedent(script), *arguments]
+    Path("scripts").mkdir()  # which Python then has on its path, and not the working folder
+    Path("scripts/driver.py").write_text(script)
+    command = [sys.executable, "scripts/driver.py", *arguments]
     return json.loads(subprocess.check_output(command, text=True, timeout=300).splitlines()[-1])
 
 
@@ -90,6 +97,7 @@ def same_file(name, *folders):
     return len({Path(folder, name).read_bytes() for folder in folders}) == 1
 
 
+@pytest.mark.smoke
 def test_two_nodes_give_the_local_results_even_when_one_is_lost():
     refusal, killed, removed = run_script(TWO_NODES, SWEEP, DQN)
     assert killed
@@ -105,9 +113,44 @@ def test_two_nodes_give_the_local_results_even_when_one_is_lost():
     assert "address" not in Path("ray/best.yaml").read_text()
 
 
+@pytest.mark.smoke
 def test_without_an_address_ray_starts_here_and_stays_on_loopback():
+    for name in ("numpy", "numba", "gymnasium"):
+        Path(f"{name}.py").write_text(f"open({str(Path('ran').absolute())!r}, 'w')")
     returns, addresses = run_script(LOCAL_RAY)
+    assert not Path("ran").exists()
     assert returns == rlcli.train("env.slip=0.2 seeds=6")[0]["returns"]
     assert returns == rlcli.evaluate("ray")[0]["returns"]
     assert addresses
     assert all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in addresses)
+
+
+@pytest.fixture
+def ray(monkeypatch):
+    """Stands in for a Ray that the user has imported. It starts nothing."""
+    monkeypatch.setitem(sys.modules, "ray", stand_in := MagicMock(__spec__=find_spec("ray")))
+    stand_in.is_initialized.return_value = False
+    return stand_in
+
+
+@pytest.mark.parametrize("address", ["null", "local"])
+def test_a_ray_that_was_imported_earlier_is_not_started_here(ray, address):
+    ray.init.side_effect = AssertionError("it would listen on every interface")
+    with pytest.raises(rlcli.InputError, match="imported before"):
+        rlcli.train(["launcher=ray", f"launcher.address={address}"], out="run")
+    assert not Path("run").exists()
+
+
+@pytest.mark.parametrize(("device", "gpus"), [("cuda", 1), ("cpu", 0)])
+def test_a_task_asks_for_its_gpu_and_its_retries_together(ray, device, gpus):
+    # As in Ray, what `options` gives has `remote`, and no `options`.
+    options = ray.remote.return_value.options
+    options.return_value = SimpleNamespace(remote=lambda *_: "sent")
+    ray.cluster_resources.return_value = {"CPU": 1, "GPU": 1}
+    ray.wait.return_value, ray.get.return_value = (["sent"], []), pickle.dumps(["snapshot"])
+    made, finished = replace(experiment(), device=device), []
+    task = SimpleNamespace(entries=[SimpleNamespace(experiment=made)])
+    with Ray(address="auto", retries=5).open(None, needs_gpu=bool(gpus)) as pool:
+        pool.run([made], [task], lambda _: None, finished.append)
+    options.assert_called_once_with(max_retries=5, num_gpus=gpus)
+    assert finished == ["snapshot"]

@@ -10,7 +10,7 @@ import site
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -32,6 +32,8 @@ TASKS_PER_CORE = 2
 """A table's block can take less time than sending it does, so blocks travel in bundles."""
 LARGEST_BUNDLE = 16
 """Nothing of a bundle is saved until all of it is back."""
+_confined_ray: object = None
+"""The module, if it was first imported in `confined_to_this_machine`."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Ray(Launcher):
 
     @property
     def is_remote(self) -> bool:
-        return self.address is not None
+        return self.address not in (None, "local")  # Ray's own word for starting one here
 
     @contextmanager
     def open(self, workers: int | None, needs_gpu: bool) -> Iterator[Pool]:
@@ -55,22 +57,25 @@ class Ray(Launcher):
                 "launcher=ray needs Ray: install rlcli's extra, as in pip install '.[ray]'."
             )
         with ExitStack() as stack:
-            if self.address is None:
+            # Under `uv run`, Ray would send the working folder to its workers, to import from.
+            stack.enter_context(patch.dict(os.environ, RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"))
+            if not self.is_remote:
                 stack.enter_context(confined_to_this_machine())
             import ray
 
             if not ray.is_initialized():
                 stack.callback(ray.shutdown)
-                self._connect(workers)
+                with chdir(_stand_in_home().name):  # Ray puts this first on its workers' path
+                    self._connect(workers)
             if needs_gpu and not ray.cluster_resources().get("GPU"):
                 raise InputError("device=cuda, but the Ray cluster has no GPU. Use device=cpu.")
-            yield _RayPool(self.retries)
+            yield _RayPool(self.retries, None if self.is_remote else Path.cwd())
 
     def _connect(self, workers: int | None) -> None:
         import ray
 
         quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-        if self.address is None:
+        if not self.is_remote:
             with without_cloud_detection():
                 ray.init(
                     "local", num_cpus=granted_workers(workers), include_dashboard=False, **quiet
@@ -85,6 +90,13 @@ class Ray(Launcher):
 @contextmanager
 def confined_to_this_machine() -> Iterator[None]:
     """A Ray started in here listens on loopback alone, asks for a token, and reports no usage."""
+    global _confined_ray
+    if sys.modules.get("ray") is not _confined_ray:
+        raise InputError(
+            "Ray was imported before rlcli could hold it to this machine, which it decides on "
+            "import. Leave `import ray` to rlcli, or start a Ray yourself and give "
+            "launcher.address."
+        )
     settings = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
@@ -92,6 +104,7 @@ def confined_to_this_machine() -> Iterator[None]:
         "RAY_AUTH_TOKEN": _TOKEN,
     }
     with patch.dict(os.environ, settings):
+        _confined_ray = importlib.import_module("ray")
         yield
 
 
@@ -117,10 +130,10 @@ class _RayPool:
     saves_state = False
     """A worker may not see the run folder."""
 
-    def __init__(self, retries: int) -> None:
+    def __init__(self, retries: int, folder: Path | None) -> None:
         import ray
 
-        self._task = ray.remote(_train_bundle).options(max_retries=retries)
+        self._task, self._retries, self._folder = ray.remote(_train_bundle), retries, folder
 
     def run(
         self,
@@ -134,12 +147,13 @@ class _RayPool:
         window = math.ceil(TASKS_PER_CORE * ray.cluster_resources().get("CPU", 1))
         size, unsent = min(math.ceil(len(experiments) / window), LARGEST_BUNDLE), iter(tasks)
         steps: dict[Any, int] = {}
+        paths = [str(Path(path).absolute()) for path in sys.path]
         while True:
             while len(steps) < window and (bundle := list(islice(unsent, size))):
                 bundled = [entry.experiment for task in bundle for entry in task.entries]
                 gpus = any(each.device == "cuda" for each in bundled)
-                task = self._task.options(num_gpus=1) if gpus else self._task
-                sent = task.remote(sys.path, pickle.dumps(bundle))
+                task = self._task.options(max_retries=self._retries, num_gpus=int(gpus))
+                sent = task.remote(paths, self._folder, pickle.dumps(bundle))
                 steps[sent] = sum(each.run.limit for each in bundled)
             if not steps:
                 return
@@ -161,7 +175,9 @@ def _fetch(result: Any) -> Any:
         raise RunError(f"Ray could not finish a block: {error}") from None
 
 
-def _train_bundle(paths: list[str], work: bytes) -> bytes:
+def _train_bundle(paths: list[str], folder: Path | None, work: bytes) -> bytes:
     """Takes bytes, so that the user's own classes can be found before they are loaded."""
     sys.path += [path for path in paths if path not in sys.path]
+    if folder:
+        os.chdir(folder)
     return pickle.dumps([task.run(lambda _: None) for task in pickle.loads(work)])
