@@ -1,3 +1,6 @@
+import itertools
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -55,6 +58,40 @@ def test_a_maze_as_people_save_it(form):
 def test_a_title_in_another_encoding_is_still_a_title():
     Path("maze.txt").write_bytes(SAVED["title"].encode("cp1252"))
     assert experiment("env.layout=maze.txt").game.plan.rows == ROWS
+
+
+OPEN = ("...G", ".#.X", "S...")
+TITLES = ["Fig 3", "Fig. 3", "FIG 3", "Fig3", "## Fig 3", "### Fig 3 ###", "Ex 1", "Ex. 12", "Maze"]
+TITLES += ["Figs", "Size 5x5", "HS 2024", "S = start, G = goal", "# wall", "```", "迷路"]
+
+
+@pytest.mark.parametrize("title", TITLES)
+def test_a_title_or_note_changes_nothing_and_is_named(title, caplog):
+    for rows, separator in itertools.product((ROWS, OPEN), ("", " ", ";")):
+        drawn = "\n".join(map(separator.join, rows))
+        for maze in (drawn, drawn.lower(), drawn.replace(".", "F").replace("X", "H")):
+            caplog.clear()
+            assert parse_maze(f"{title}\n{maze}\n{title}", "m.txt") == rows
+            assert caplog.messages == [
+                f"m.txt: skipped as a title or note: line 1 {title!r}, "
+                f"line {len(rows) + 2} {title!r}."
+            ]
+
+
+@pytest.mark.parametrize("row", [".oo", "oo.", "ooo", "ooooo", ".ooo.", ".00", ".ab", "o.", ".--"])
+@pytest.mark.parametrize("separator", ["", " ", ",", "\t"])
+def test_a_mistyped_first_or_last_row_is_no_note(row, separator):
+    for rows, newline in itertools.product(([*OPEN, row], [row, *OPEN]), ("\n", "\n\n")):
+        with pytest.raises(InputError, match="unknown symbol"):
+            parse_maze(newline.join(map(separator.join, rows)), "")
+
+
+def test_a_run_names_a_skipped_line_once():
+    Path("maze.txt").write_text(f"Fig 3\x1b[2J\n{CLEAN}")
+    command = ["train", "env.layout=maze.txt", "limit=100", "agent.alpha=0.1,0.5", "--json"]
+    done = subprocess.run([sys.executable, "-m", "rlcli", *command], capture_output=True, text=True)
+    assert done.returncode == 0
+    assert done.stderr.count(r"maze.txt: skipped as a title or note: line 1 'Fig 3\x1b[2J'") == 1
 
 
 def test_blank_cells_at_the_edge_of_an_open_sheet_are_floor():

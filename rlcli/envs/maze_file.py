@@ -1,6 +1,9 @@
 """Reads a maze from text, as editors and spreadsheets save it."""
 
 import csv
+import itertools
+import logging
+import re
 from typing import NamedTuple
 
 from rlcli.errors import InputError
@@ -11,12 +14,20 @@ _MEANINGS = {symbol: symbol for symbol in "#.SGX"} | {"F": FLOOR, "H": TRAP}
 _MEANINGS |= {symbol.lower(): meaning for symbol, meaning in _MEANINGS.items()}
 _LEGEND = "# is a wall, . floor, S the start, G a goal and X a trap"
 _SEPARATORS = ",;\t"
-_PUNCTUATION = str.maketrans("", "", _SEPARATORS + '" \xa0')
+_BLANKS = _SEPARATORS + '" '
+_PUNCTUATION = str.maketrans("", "", _BLANKS)
+_LETTERS = re.compile(r"[^\W\d_]{2,}")
+_LABEL = re.compile(r"[^\W\d_]{2}\.? \d")
+_MOST_NAMED = 10
 
 
 class _Line(NamedTuple):
     number: int
     text: str
+
+    @property
+    def content(self) -> str:
+        return self.text.translate(_PUNCTUATION)
 
 
 class _Row(NamedTuple):
@@ -26,9 +37,10 @@ class _Row(NamedTuple):
 
 
 def parse_maze(text: str, source: str) -> tuple[str, ...]:
-    """The maze in `text` as equal rows of `#.SGX`. Errors begin with `source`."""
+    """The maze in `text` as equal rows of `#.SGX`. Errors begin with `source`, and so does the
+    warning that names the lines which were taken for a title or notes."""
     try:
-        lines = _without_captions(text)
+        lines, captions = _without_captions(text)
         separator = _separator(lines)
         rows = _split(lines, separator)
         _check_symbols(rows)
@@ -37,38 +49,70 @@ def parse_maze(text: str, source: str) -> tuple[str, ...]:
         _check_landmarks(rows)
     except (InputError, csv.Error) as error:
         raise InputError(f"{source}: {error}") from None
+    if captions:
+        named = [f"line {n} {caption.strip(_BLANKS)[:40]!r}" for n, caption in captions]
+        if len(named) > _MOST_NAMED:
+            named[_MOST_NAMED:] = [f"{len(named) - _MOST_NAMED} more"]
+        logging.getLogger("rlcli").warning(
+            "%s: skipped as a title or note: %s.", source, ", ".join(named)
+        )
     return tuple("".join(_MEANINGS.get(cell, FLOOR) for cell in row.cells) for row in rows)
 
 
-def _without_captions(text: str) -> list[_Line]:
-    """Drop a title above the maze and notes below it."""
+def _without_captions(text: str) -> tuple[list[_Line], list[_Line]]:
+    """The maze's lines, and those of a title above it and notes below it."""
     if not text.strip():
         raise InputError("the file is empty.")
     if "\0" in text:
         raise InputError("this is not UTF-8 text. Save it as plain text or CSV, in UTF-8.")
     lines = [_Line(*pair) for pair in enumerate(text.replace("\xa0", " ").splitlines(), 1)]
-    drawn = [line for line in lines if _is_drawing(line.text)]
+    written = [line for line in lines if line.content]
+    drawn = [line for line in written if set(line.content) <= _MEANINGS.keys()]
+    drawn = drawn or [line for line in written if _share(line.content, set(_MEANINGS)) >= 0.5]
     if not drawn:
         raise InputError(f"no line is a row of a maze: {_LEGEND}.")
+    # The F and g of "Fig 3" are symbols, but hardly in a maze of dots and capitals.
+    used = set().union(*(line.content for line in drawn))
+    used |= set("#.sgx" if "".join(used).islower() else "#.SGX")
+    pitch = min((b.number - a.number for a, b in itertools.pairwise(drawn)), default=1)
 
-    def belongs(line: _Line, beside: _Line) -> bool:
-        # A line of the maze's own shape may be a mistyped row, so it is not dropped in silence.
-        content = line.text.translate(_PUNCTUATION)
-        if not content:
-            return bool(line.text)
-        return len(line.text) == len(beside.text) and _outline(line) == _outline(beside)
+    def edge(row: _Line, outwards: list[_Line]) -> int:
+        """The number of the last line on this side that is the maze's."""
+        last = row.number
+        for line in outwards:
+            is_next = abs(line.number - last) <= pitch
+            if line.content and not _is_mistyped_row(line, row, used, is_next):
+                break
+            if line.content or (line.text and is_next):
+                last = line.number
+        return last
 
-    first, last = drawn[0].number - 1, drawn[-1].number - 1
-    while first > 0 and belongs(lines[first - 1], drawn[0]):
-        first -= 1
-    while last + 1 < len(lines) and belongs(lines[last + 1], drawn[-1]):
-        last += 1
-    return lines[first : last + 1]
+    first = edge(drawn[0], lines[: drawn[0].number - 1][::-1])
+    last = edge(drawn[-1], lines[drawn[-1].number :])
+    return lines[first - 1 : last], [line for line in written if not first <= line.number <= last]
 
 
-def _is_drawing(text: str) -> bool:
-    content = text.translate(_PUNCTUATION)
-    return bool(content) and 2 * sum(map(content.count, _MEANINGS)) >= len(content)
+def _is_mistyped_row(line: _Line, row: _Line, symbols: set[str], is_next: bool) -> bool:
+    """Whether a line with foreign characters is more like the maze's `row` than like a caption."""
+    content, text = line.content, line.text.strip(_BLANKS)
+    share, shortfall = _share(content, symbols), len(row.text.strip(_BLANKS)) - len(text)
+    has_shape = is_next and _outline(line) == _outline(row)
+    words = [w for w in _LETTERS.findall(text) if len(set(w)) > 1 and not set(w) <= symbols]
+    if _LABEL.search(text) or any(len(word) > 2 or word[0].isupper() for word in words):
+        is_phrase = " " in text and sum(each not in symbols for each in content) > 2
+        return (share > 0.5 and not is_phrase) or (has_shape and not text.istitle())
+    if any(map(str.isdecimal, content)) and 2 * len(text) < shortfall + 2:  # such as "#3"
+        return False
+    if has_shape or share >= 0.5:
+        return True
+    cells = line.text.translate(dict.fromkeys(map(ord, _BLANKS), " ")).split()
+    is_in_cells = len(cells) == len(content) > 1 and any(_outline(row)) and abs(shortfall) <= 4
+    is_one_key = content.isalnum() and len(set(content)) == 1 and abs(shortfall) <= 2
+    return is_next and (share >= 0.25 or is_in_cells or is_one_key)
+
+
+def _share(content: str, symbols: set[str]) -> float:
+    return sum(map(content.count, symbols)) / len(content)
 
 
 def _outline(line: _Line) -> list[bool]:
