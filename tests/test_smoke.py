@@ -20,17 +20,43 @@ COMMAND = Path(sysconfig.get_path("scripts"), "rlcli")
 SMALL = {
     "maze": ["env.size=5"],
     "blob": ["env.size=3"],
-    "pong": ["env.height=5", "env.width=6", "env.right=scripted", "env.max_steps=500"],
+    "pong": [
+        *("env.height=7", "env.width=6", "env.glance=0.5", "env.serve_wait=2"),
+        *("env.right=scripted", "env.max_steps=500", "limit=200000"),
+    ],
     "pursuit": ["env.size=7", "env.pursuers=1", "env.observation=compact"],
     "gym": ["env.id=FrozenLake-v1", "env.kwargs.is_slippery=false"],
-    "pettingzoo": ["env.id=classic/rps-v2", "env.teams=false", "env.others=random", "limit=300"],
+    "pettingzoo": ["env.id=own_envs:Relay", "env.teams=false", "limit=1500"],
 }
 BRIEF = {"tabular": [], "dqn": ["limit=20000"]}
+# Beating random play proves nothing: a paddle that never moves gets about 0, and random play -14.
+LEAST_RETURN = {"pong": 10.0, "pursuit": -0.3}
 
 
 def rlcli(*arguments, command=COMMAND, env=None):
     printed = subprocess.check_output([command, *arguments, "--json"], text=True, env=env)
     return [json.loads(line) for line in printed.splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def _with_own_envs(_in_an_empty_folder):
+    shutil.copy(Path(__file__).with_name("own_envs.py"), ".")
+
+
+def has_learned(result):
+    if result["env"] == "pettingzoo":
+        return [each["return_mean"] for each in result["agents"].values()] == [2, 5]
+    if result["score"] is None:
+        return result["return_mean"] > LEAST_RETURN[result["env"]]
+    # Greedy play does not explore, so it may settle for less.
+    return (0.5 if result["policy"] == "greedy" else 0.9) < result["score"] < 1.01
+
+
+@pytest.mark.parametrize("env", options("env"))
+def test_the_check_fails_when_nothing_is_learned(env):
+    policy = "greedy" if env in ("maze", "blob") else "epsilon_greedy"
+    (result,) = rlcli("train", f"env={env}", f"policy={policy}", *SMALL[env], "limit=1")
+    assert not has_learned(result), result
 
 
 @pytest.mark.parametrize("agent", options("agent"))
@@ -42,13 +68,10 @@ def test_every_game_is_learned(env, agent):
     results = rlcli("train", *overrides, *BRIEF[agent], *SMALL[env], "--out", "grid")
     assert [result["policy"] for result in results] == policies
     for result in results:
-        # Greedy play does not explore, and nothing beats chance at rock, paper, scissors.
-        learns = result["policy"] != "greedy" and env != "pettingzoo"
-        assert result["return_mean"] > result["random_return"] or not learns, result
-        if result["score"] is not None:
-            assert (0.9 if learns else -float("inf")) < result["score"] < 1.01, result
+        assert has_learned(result), result
         assert result["failed"] == 0 < result["updates"]
-    assert [r["returns"] for r in rlcli("eval", "grid")] == [r["returns"] for r in results]
+    again = rlcli("eval", "grid", "--trust")
+    assert [each["returns"] for each in again] == [each["returns"] for each in results]
 
 
 @pytest.mark.parametrize("optimizer", options("optimizer"))
@@ -58,6 +81,10 @@ def test_every_optimizer_finds_a_good_policy(optimizer):
     count = 36 if optimizer == "grid" else 40
     assert (result["trials"], len(trials), result["failed"]) == (count, count, 0)
     assert result["test"]["score"] > 0.95
+    # The defaults would score as much, so the search itself must have moved, and found the optimum.
+    assert len({(trial["agent.alpha"], trial["policy.epsilon"]) for trial in trials}) > 5
+    returns = [float(trial["return_mean"]) for trial in trials]
+    assert max(returns) == pytest.approx(result["test"]["optimal_return"])
 
 
 def test_a_sweep_of_dqn():
