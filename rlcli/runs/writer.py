@@ -158,7 +158,7 @@ def write_json_lines(path: Path, lines: Iterable[Any]) -> None:
 
 
 def write_summary(folder: Path, kind: str, summary: Mapping[str, Any]) -> None:
-    versions = {"python": platform.python_version()}
+    versions: dict[str, str | None] = {"python": platform.python_version()}
     versions |= {name: _version(name) for name in _PACKAGES}
     document = {"format_version": FORMAT_VERSION, "kind": kind, **summary, "versions": versions}
     write_text(folder / SUMMARY, json.dumps(document, indent=2) + "\n")
