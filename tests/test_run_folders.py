@@ -286,7 +286,7 @@ def test_no_flipped_bit_changes_the_weights_that_are_read():
     [
         (rlcli.train, TABLE),
         (rlcli.train, f"{TABLE} checkpoint.seconds=0"),
-        (rlcli.train, f"{TABLE} checkpoint.seconds=0 seeds=4 workers=2"),
+        (rlcli.train, f"{TABLE} checkpoint.seconds=0 seeds=2 workers=2 limit=1e8 eval.every=1e5"),
         (rlcli.train, "env=gym env.id=Blackjack-v1 checkpoint.seconds=0 seeds=2 workers=2"),
         (rlcli.sweep, f"{TABLE} checkpoint.seconds=0 sweep.trials=4"),
     ],
@@ -305,6 +305,7 @@ def test_a_job_stops_when_another_has_taken_its_folder(job, overrides):
         job(overrides, out="run", watcher=Progress(take))
     assert "rlcli resume" not in str(stopped.value)
     assert files_in("run") == second
+    assert not list(Path("run/resume").glob("block*"))  # only the first job made checkpoints
     assert Path("run/resume/lock").exists() == Path("deleted/resume/lock").exists()
 
 
