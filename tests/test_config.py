@@ -19,7 +19,7 @@ from support import experiment
 from rlcli import InputError
 from rlcli.config import remembered
 from rlcli.config.catalog import GROUPS, Catalog, built_in_catalog
-from rlcli.config.request import Request
+from rlcli.config.request import Request, as_list
 from rlcli.search.study import Study
 
 
@@ -369,3 +369,41 @@ def test_either_bound_of_a_count_may_be_a_formula():
     Path("mine.yaml").write_text("sweep.space.limit: {low: 10, high: = limit / 7}")
     study = Study(Request(config="mine.yaml").variants[0])
     assert study.space.ranges["limit"].high == math.ceil(150_000 / 7)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "env: {name: gym, id: ['planted:X-v0']}",
+        "env: {name: gym, id: [FrozenLake-v1, 'ale_py:planted:X-v0']}",
+        "env: {name: gym, id: \"choice('planted:X-v0')\"}",
+        "env: {name: gym, id: ['planted:X-v0'], max_steps: 5}\nformulas: {env.max_steps: = 5}",
+        "env: {name: gym, kwargs: [{entry: 'planted:X'}]}",
+        "env: {name: gym, kwargs: \"{entry:'planted:X'}\"}",
+        "env: {name: pettingzoo, id: planted}",
+        "env: {name: pettingzoo, id: [classic/rps-v2]}\nsweep.space: {env.id: [planted]}",
+        "env: {name: pettingzoo, id: 'ale_py:ALEInterface'}",
+        "env: gym\nsweep.space: {env.id: [Taxi-v4, 'planted:X-v0']}",
+    ],
+)
+def test_a_module_needs_trust_in_whatever_form_a_file_names_it(text):
+    Path("planted.py").write_text("open('ran', 'w')")
+    Path("theirs.yaml").write_text(text)
+    with pytest.raises(InputError, match="--trust"):
+        Request((), "theirs.yaml").grid()
+    assert not Path("ran").exists()
+
+
+def test_a_launchers_address_is_left_out_of_what_a_run_records():
+    request = Request("launcher=ray +Launcher.Address=auto seeds=2")
+    assert request.origin["overrides"] == ["launcher=ray", "seeds=2"]
+    with pytest.raises(InputError, match="takes one value"):
+        Request("launcher=ray launcher.address=auto,local")
+
+
+def test_overrides_in_one_text_keep_their_backslashes():
+    typed = r"env.layout=C:\mazes\new.txt 'env.right=D:\my runs\#1'"
+    assert as_list(typed) == [
+        r"env.layout=C:\mazes\new.txt",
+        r"env.right=D:\my runs\#1",
+    ]

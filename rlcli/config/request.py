@@ -2,6 +2,7 @@
 
 import itertools
 import shlex
+from collections import ChainMap
 from collections.abc import Container, Iterable, Mapping
 from functools import cache, partial
 from pathlib import Path
@@ -13,8 +14,7 @@ from rlcli.config.experiment_file import ExperimentFile, read_experiment_file
 from rlcli.config.formulas import is_formula
 from rlcli.config.overrides import read_options, read_value, split_overrides
 from rlcli.config.ranges import Interval
-from rlcli.config.trust import could_run_code, refuse_code
-from rlcli.config.variant import Variant
+from rlcli.config.trust import GuardedVariant
 from rlcli.envs.game import Game
 from rlcli.errors import InputError, nearest_spelling
 from rlcli.runner.experiment import MOST_MEMBERS, Experiment
@@ -23,6 +23,9 @@ from rlcli.schema import Arguments, Key
 
 Overrides = Iterable[str] | Mapping[str, Any] | str
 MOST_CONFIGURATIONS = 10_000
+_EVERY_OUTSIDE_KEY = {f"env.{name}" for name in ("id", "kwargs", "bins", "bin_low", "bin_high")}
+_EARLIER_CHANNELS = '= "first" if thin_first_axis else "last"'
+"""How the network of a run that was saved without `env.channels` reads its images."""
 
 
 class Request:
@@ -64,8 +67,9 @@ class Request:
     def origin(self) -> dict[str, Any]:
         """What a run folder records of how it was asked for."""
         folder = self.catalog.config_dir
+        private = {k for v in self.variants for k, key in v.defaults.keys.items() if key.is_private}
         return {
-            "overrides": self.overrides,
+            "overrides": [o for o in self.overrides if private.isdisjoint(split_overrides([o]))],
             "config_dir": folder and str(folder),
             "own_code": self._has_own(("env", "agent", "policy")),
         }
@@ -86,13 +90,7 @@ class Request:
     @property
     def names_code(self) -> bool:
         """Whether its saved configs will need `--trust`."""
-        return any(
-            could_run_code(variant.defaults.keys[name], value)
-            for variant in self.variants
-            for name, value in (
-                variant.values | {k: r.written() for k, r in variant.ranges.items()}
-            ).items()
-        )
+        return any(variant.names_code for variant in self.variants)
 
     @property
     def is_sweep(self) -> bool:
@@ -134,7 +132,7 @@ class Request:
         if self._file.by_hand and not any(key.partition(".")[0] == "env" for key in self.typed):
             refuse_idle(games, self._file.by_hand, f"{self._file.path}: ")
 
-    def _variant(self, chosen: dict[str, str], label: dict[str, Any]) -> Variant:
+    def _variant(self, chosen: dict[str, str], label: dict[str, Any]) -> GuardedVariant:
         defaults = self.catalog.defaults(chosen)
         keys = defaults.keys
         saved, space, formulas = self._file_sections(defaults)
@@ -142,11 +140,14 @@ class Request:
         if formulas:
             # A typed value of a key that names code replaces the file's before anything is built.
             own = {k: typed[k] for k in typed if keys[k].names_code and not self._trust}
-            saved |= _formulas_in_force(defaults, saved | own, formulas)
+            saved |= self._formulas_in_force(defaults, saved, own, formulas)
         preset = self.catalog.set_by_experiment(chosen)
         if "experiment" in self.typed and (both := [key for key in preset if key in saved]):
             raise InputError(f"{both[0]} is set by both the experiment and {self._file.path}.")
-        variant = Variant(defaults, label, saved, defaults.space | space, typed)
+        variant = GuardedVariant(defaults, label, saved, defaults.space | space, typed)
+        variant.distrust(self._file.path, () if self._trust else {*saved, *space} - typed.keys())
+        if private := [name for name in variant.ranges if keys[name].is_private]:
+            raise InputError(f"{private[0]} takes one value, since a grid would save its values.")
         variant.load_frozen = cache(partial(_load_frozen, self._trust, self.catalog.config_dir))
         variant.pinned |= set(preset)
         if folder := self.catalog.config_dir:
@@ -164,19 +165,38 @@ class Request:
         for name in [*saved, *space]:
             if keys[name].is_private:
                 raise InputError(f"{file.path}: {name} can be given only on the command line.")
-        for name, value in saved.items():
-            if not (self._trust or name in self.typed):
-                refuse_code(file.path, name, keys[name], value)
-        for name, written in space.items():
-            refuse_code(file.path, name, keys[name], written)
+        if saved.keys() >= _EVERY_OUTSIDE_KEY:
+            saved.setdefault("env.channels", _EARLIER_CHANNELS)
         saved = {k: _beside(file.path.parent, keys[k], value) for k, value in saved.items()}
-        # As text, a formula could slip a value past the check for code above.
         formulas = {
             name: text
             for name, text in formulas.items()
             if name in saved and is_formula(text) and keys[name].kind not in (str, Any, Arguments)
         }
         return saved, space, formulas
+
+    def _formulas_in_force(
+        self,
+        defaults: Defaults,
+        saved: dict[str, Any],
+        typed: dict[str, Any],
+        formulas: dict[str, Any],
+    ) -> dict[str, Any]:
+        """The formulas that still give the values in a saved config, so that those values can
+        follow an override. A value that was edited by hand stays as it is."""
+        try:
+            variant = GuardedVariant(defaults, {}, saved | formulas, {}, typed | {"device": "cpu"})
+            variant.distrust(self._file.path, () if self._trust else saved.keys() - typed.keys())
+            worked_out = variant.experiment({}, with_frozen=False)
+        except InputError:  # they were written for another game
+            return {}
+        return {
+            key: formula
+            for key, formula in formulas.items()
+            if key.partition(".")[0] not in SWEEP_SECTIONS
+            and worked_out.value(key)
+            == (tuple(saved[key]) if isinstance(saved[key], list) else saved[key])
+        }
 
     def _replaced_groups(self, defaults: Defaults) -> set[str]:
         """As in Hydra, choosing another option replaces the whole of the file's section."""
@@ -221,8 +241,9 @@ class Request:
 def refuse_idle(games: list[Game], given: Container[str], source: str = "") -> None:
     """Refuse a given key that has no effect in any of these games."""
     idle = [game.idle_keys() for game in games]
-    for name, reason in idle[0].items():
-        if f"env.{name}" in given and all(name in keys for keys in idle):
+    for name, reason in ChainMap(*idle).items():
+        # A cap that is idle in even one game would be a wrong label on that run.
+        if f"env.{name}" in given and (name == "max_steps" or all(name in keys for keys in idle)):
             raise InputError(f"{source}env.{name} would have no effect: {reason}.")
 
 
@@ -240,28 +261,12 @@ def _beside(folder: Path, key: Key, value: Any) -> Any:
     return value
 
 
-def _formulas_in_force(
-    defaults: Defaults, saved: dict[str, Any], formulas: dict[str, Any]
-) -> dict[str, Any]:
-    """The formulas that still give the values in a saved config, so that those values can follow
-    an override. A value that was edited by hand stays as it is."""
-    try:
-        variant = Variant(defaults, {}, saved | formulas, {}, {"device": "cpu"})
-        worked_out = variant.experiment({}, with_frozen=False)
-    except InputError:  # they were written for another game
-        return {}
-    return {
-        key: formula
-        for key, formula in formulas.items()
-        if key.partition(".")[0] not in SWEEP_SECTIONS
-        and worked_out.value(key)
-        == (tuple(saved[key]) if isinstance(saved[key], list) else saved[key])
-    }
-
-
 def as_list(overrides: Overrides) -> list[str]:
     if isinstance(overrides, str):
-        return shlex.split(overrides)
+        words = shlex.shlex(overrides, posix=True)
+        words.whitespace_split, words.commenters = True, ""
+        words.escape = ""  # a backslash belongs to a Windows path
+        return list(words)
     if isinstance(overrides, Mapping):
         return [f"{key}={_as_typed(value)}" for key, value in overrides.items()]
     return list(overrides)
