@@ -20,6 +20,7 @@ workers: null
 
 eval:
   episodes: ${tuned:1000}
+  steps: ${tuned:'= min(max(10000, limit // 5), 10000000)'}
   every: ${tuned:'= max(1, budget // 20)'}
   curve_episodes: ${tuned:20}
   stats_epsilon: ${tuned:0.0}

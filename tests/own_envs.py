@@ -1,7 +1,9 @@
 """Environments as users write them. Tests copy this file into their working folder."""
 
 import os
+import random
 import signal
+import sys
 from typing import ClassVar
 
 import gymnasium
@@ -30,6 +32,13 @@ SHOWN = {
         spaces.Box(0, 255, (3, 6, 6), np.uint8),
         lambda n: np.eye(3, dtype=np.uint8)[n, :, None, None] * np.full((6, 6), 255, np.uint8),
     ),
+    "deep": (
+        spaces.Box(0, 1, (5, 7, 7)),
+        lambda n: np.eye(5, dtype=np.float32)[n, :, None, None] * np.ones((7, 7), np.float32),
+    ),
+    "short": (spaces.Box(0, 2, (3,)), lambda n: np.array([n], np.float32)),
+    "halves": (spaces.Box(0, 2, (1,), np.int16), lambda n: np.array([n + 0.5])),
+    "half": (spaces.Discrete(4), lambda n: n + 0.5),
     "text": (spaces.Text(5), str),
     "lying": (spaces.Discrete(2), int),
 }
@@ -46,7 +55,7 @@ class Echo(gymnasium.Env):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.steps = 0
-        return self.next_sign(), {}
+        return self.next_sign() if self.trouble == "old_reset" else (self.next_sign(), {})
 
     def next_sign(self):
         self.sign = int(self.np_random.integers(3))
@@ -56,6 +65,12 @@ class Echo(gymnasium.Env):
         assert self.action_space.contains(action)
         if self.trouble == "raise":
             raise OSError("the robot is unplugged")
+        if self.trouble == "exit":
+            sys.exit(0)
+        if self.trouble == "old_step":
+            return self.next_sign(), 0.0, False, {}
+        if self.trouble == "two_rewards":
+            return self.next_sign(), np.ones(2), False, False, {}
         if self.trouble == "print":
             print("chatter")  # noqa: T201
         if self.trouble == "interrupt":
@@ -82,14 +97,93 @@ class Odometer(gymnasium.Env):
         return self.count, 1.0, False, self.steps == self.cut, {}
 
 
-class BentLake(FrozenLakeEnv):
-    """Plays as meant more often than its table says."""
+class Meddler(Echo):
+    """Overwrites the array of its action, and pays in an array."""
+
+    def __init__(self):
+        super().__init__()
+        self.action_space = spaces.MultiDiscrete([3], start=[10])
 
     def step(self, action):
-        if self.np_random.random() < 0.3:
-            _, self.s, reward, ended = self.P[self.s][action][len(self.P[self.s][action]) // 2]
-            return self.s, reward, ended, False, {}
-        return super().step(action)
+        reward, action[0] = np.array([float(action[0] - 10 == self.sign)]), 10
+        self.steps += 1
+        return self.next_sign(), reward, self.steps == 4, False, {}
+
+
+class Flaky(Echo):
+    def step(self, action):
+        seen, reward, *rest = super().step(action)
+        return seen, np.nan if self.np_random.random() < 1 / 1500 else reward, *rest
+
+
+class Careless(Echo):
+    """Draws from the global generators, also while it is made."""
+
+    def __init__(self):
+        super().__init__()
+        self.bonus = random.random()
+
+    def next_sign(self):
+        self.sign = random.randrange(3)
+        return self.show(self.sign)
+
+    def step(self, action):
+        seen, reward, *rest = super().step(action)
+        return seen, reward + self.bonus + np.random.normal(0, 0.1), *rest
+
+
+class Lottery(Echo):
+    """Always looks the same, and rarely pays nothing."""
+
+    def next_sign(self):
+        self.sign = 0 if self.np_random.random() < 0.97 else None
+        return self.show(0)
+
+
+class Gauge(gymnasium.Env):
+    """Pays for telling whether a reading is above 100."""
+
+    observation_space, action_space = spaces.Box(90, 110, (1,)), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.is_high = self.np_random.integers(2)
+        self.reading = 93 + 12 * self.is_high + 2 * self.np_random.random(1, np.float32)
+        return self.reading.astype(np.float32), {}
+
+    def step(self, action):
+        return self.reading.astype(np.float32), float(action == self.is_high), True, False, {}
+
+
+class Corridor(gymnasium.Env):
+    """Action 1 leads to its end. With `shared`, all instances walk in the same one."""
+
+    observation_space, action_space = spaces.Discrete(5), spaces.Discrete(2)
+    common: ClassVar = [0]
+
+    def __init__(self, shared=False):
+        self.place = self.common if shared else [0]
+
+    def reset(self, *, seed=None, options=None):
+        self.place[0] = 0
+        return 0, {}
+
+    def step(self, action):
+        self.place[0] = place = min(self.place[0] + action, 4)
+        return place, -1.0, place == 4, False, {}
+
+
+class ThawingLake(FrozenLakeEnv):
+    """Its goal is worth less with every step, of which its table knows nothing."""
+
+    def reset(self, **arguments):
+        self.age = 0
+        return super().reset(**arguments)
+
+    def step(self, action):
+        self.age += 1
+        state, reward, *rest = super().step(action)
+        return state, reward * 0.98**self.age, *rest
 
 
 def wrapped_lake():
@@ -98,7 +192,10 @@ def wrapped_lake():
 
 gymnasium.register("Echo-v0", Echo)
 gymnasium.register("Odometer-v0", Odometer)
-gymnasium.register("BentLake-v0", BentLake)
+for each in (Meddler, Flaky, Careless, Lottery, Corridor):
+    gymnasium.register(f"{each.__name__}-v0", each)
+gymnasium.register("Gauge-v0", lambda: gymnasium.wrappers.NormalizeObservation(Gauge()))
+gymnasium.register("ThawingLake-v0", ThawingLake, max_episode_steps=100)
 gymnasium.register("WrappedLake-v0", wrapped_lake)
 
 
@@ -131,3 +228,30 @@ class Relay(ParallelEnv):
         ended = {a: self.steps == (5 if a == "walker_0" else 2) for a in actions}
         seen, self.agents = self.seen(), [a for a in self.agents if not ended[a]]
         return seen, paid, ended, dict.fromkeys(actions, False), {}
+
+
+class Latecomer(ParallelEnv):
+    """The guest joins at the second of six steps, and is paid 7 for coming."""
+
+    metadata: ClassVar = {}
+    possible_agents = ("host", "guest")
+
+    def observation_space(self, agent):
+        return spaces.Discrete(1)
+
+    action_space = observation_space
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.steps = ["host"], 0
+        return {"host": 0}, {}
+
+    def step(self, actions):
+        self.steps += 1
+        here = self.possible_agents[: self.steps]
+        self.agents = list(here) if self.steps < 6 else []
+        paid = {agent: 0.0 if agent in actions else 7.0 for agent in here}
+        seen, terminated = dict.fromkeys(here, 0), dict.fromkeys(here, False)
+        return seen, paid, terminated, dict.fromkeys(here, self.steps == 6), {}
+
+
+parallel_env = Latecomer

@@ -5,10 +5,12 @@ kwargs: {}
 bins: null
 bin_low: = low
 bin_high: = high
+channels: auto
 max_steps: = time_limit
-use_table: true
+use_table: null
 
 # `compiled`: play comes from the environment's own transition table.
+# `exact`: so does evaluation, as the table is Gymnasium's own.
 # `tiny`: an observation is at most four real numbers.
 tuned:
   tabular:
@@ -21,8 +23,8 @@ tuned:
     policy:
       epsilon: = 0.3 if compiled else 0.05
     eval:
-      episodes: = 20000 if compiled else 200
-      curve_episodes: = 200 if compiled else 5
+      episodes: = (20 if one_start and not slippery else 20000) if exact else None
+      curve_episodes: = 200 if exact else 5
     sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}
   # For Atari games, the network and most settings are those of Mnih et al. (2015).
   dqn:
@@ -53,7 +55,8 @@ tuned:
       epsilon: = 0.05 if atari else 0.3 if tiny or finite else 0.1
       duration: = max(1, (limit if unit == "step" else episodes or limit // max_steps) // (2 if tiny or finite else 8))
     eval:
-      episodes: = 5 if atari else 20000 if compiled else 50
+      episodes: = (20 if one_start and not slippery else 20000) if exact else None
+      steps: = min(limit // 20 if atari else max(20000, limit // 5), 10000000)
       every: = max(1, budget // 10)
-      curve_episodes: = 1 if atari else 200 if compiled else 2
+      curve_episodes: = 1 if atari else 200 if exact else 2
     sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}

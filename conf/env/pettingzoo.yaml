@@ -5,6 +5,7 @@ kwargs: {}
 bins: null
 bin_low: = low
 bin_high: = high
+channels: auto
 max_steps: = time_limit
 first: learn
 others: ${tuned:learn}
@@ -16,7 +17,10 @@ tuned:
   tabular:
     env: {id: classic/rps-v2}
     limit: 50000
-    eval: {episodes: 100, curve_episodes: 5}
+    eval:
+      episodes: null
+      steps: = min(max(2000, limit // 10), 10000000)
+      curve_episodes: 5
     sweep: {trials: 12, seeds: 1, race_seeds: 1, finalists: 2, test_seeds: 2}
   # For Atari games, the network and most settings are those of Mnih et al. (2015).
   dqn:
@@ -48,7 +52,8 @@ tuned:
       reward_scale: = 30.0 if sisl_pursuit else 1.0
       reward_clip: = 1.0 if atari else None
     eval:
-      episodes: 5
+      episodes: null
+      steps: = min(max(2000, limit // 20), 10000000)
       every: = max(1, budget // 10)
       curve_episodes: 1
     sweep: {trials: 8, seeds: 1, race_seeds: 1, finalists: 2, test_seeds: 2}

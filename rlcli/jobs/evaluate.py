@@ -7,7 +7,7 @@ from rlcli.agents.lineup import brains_of
 from rlcli.config.overrides import split_overrides
 from rlcli.config.request import Overrides, as_list, user_path
 from rlcli.config.saved import saved_experiment, saved_request
-from rlcli.errors import InputError
+from rlcli.errors import InputError, SeedError
 from rlcli.runner.entries import Outcome
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.summary import summarise
@@ -17,7 +17,8 @@ from rlcli.runner.yardstick import yardstick_for
 from rlcli.runs.reader import SavedRun, open_runs
 
 _FROM_TRAINING = ("steps", "updates", "train_seconds", "best_steps")
-_CHANGEABLE = ("eval.episodes", "eval.opponent", "eval.stats_epsilon", "device", "workers")
+_SCORING = ("eval.episodes", "eval.steps", "eval.opponent", "eval.stats_epsilon")
+_CHANGEABLE = (*_SCORING, "device", "workers")
 
 
 def evaluate(
@@ -74,9 +75,14 @@ def _score(
 ) -> dict[str, Any]:
     outcomes = [Outcome(seed, failure=run.failures.get(seed)) for seed in experiment.kept_seeds]
     shapes = experiment.agent.weight_shapes(experiment.test_game)
-    saved = run.weights_of(experiment.kept_seeds, shapes, best=best)
-    for outcome, weights in zip(outcomes, saved, strict=True):
-        score_outcome(experiment, outcome, weights)
+    sound = [outcome for outcome in outcomes if not outcome.failure]
+    watcher.advance(len(outcomes) - len(sound))
+    saved = run.weights_of([outcome.seed for outcome in sound], shapes, best=best)
+    for outcome, weights in zip(sound, saved, strict=True):
+        try:
+            score_outcome(experiment, outcome, weights)
+        except SeedError as error:
+            outcome.failure = str(error)
         watcher.advance(1)
     return {
         "dir": str(run.folder),

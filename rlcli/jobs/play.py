@@ -15,6 +15,7 @@ from rlcli.errors import InputError
 from rlcli.jobs.evaluate import changed_runs
 from rlcli.kernels import Stream, stream_key
 from rlcli.report.film import Frame, write_gif
+from rlcli.runner.evaluation import Episodes
 from rlcli.runs.reader import open_run
 
 USUAL_SPEED, FAST_SPEED = 6.0, 20.0
@@ -58,7 +59,7 @@ class Episode:
             modes = [mode for mode in preferred if mode in self._metadata.get("render_modes", ())]
             if not modes:
                 raise InputError(f"{game.id} cannot draw itself as {' or '.join(preferred)}.")
-            copies: Any = game.host(1, modes[0])
+            copies: Any = Episodes(game, self._minds, self._key).open(1, modes[0])
         else:
             copies = game.open(1)
         match = Match(game, self._minds, copies, self._key, range(self._number, self._number + 1))

@@ -40,7 +40,7 @@ def solve(
         if not experiment.game.is_compiled or experiment.game.players > 1:
             raise InputError(
                 "rlcli solve needs a one-player game with a model: the maze, blob, or a Gymnasium "
-                "environment whose transition table is faithful."
+                "environment with a transition table. For one of your own, add env.use_table=true."
             )
     labels = [label for label, _ in grid]
     folders = [None] * len(grid) if out is None else writer.claim_folders(out, "", labels)
@@ -60,11 +60,12 @@ def solve(
 def _solve(game: Game, gamma: float, folder: Path | None) -> dict[str, Any]:
     transitions = list_transitions(game, EFFORT, every_start=folder is not None)
     best = transitions and transitions.best(game.horizon, EFFORT)
-    random, exact = random_return(game, transitions, EFFORT / 10)
+    random, noise = random_return(game, transitions, EFFORT / 10)
     result: dict[str, Any] = {
         "optimal_return": transitions.from_start(best.values) if transitions and best else None,
         "random_return": random,
-        "random_return_exact": exact,
+        "random_return_exact": noise is None,
+        "random_return_noise": noise,
         "max_steps": game.horizon,
         "gamma": gamma,
         "layout": None,

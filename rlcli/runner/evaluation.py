@@ -1,19 +1,21 @@
 """Plays the unaltered task from its true start, greedily, for every kind of learner."""
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from rlcli.agents.lineup import (
-    Minds,
-    lead_of,
-)
+from rlcli.agents.lineup import Minds, lead_of
 from rlcli.agents.match import Match
-from rlcli.envs.game import Game
+from rlcli.envs.game import Copies, Game
+from rlcli.envs.outside.habits import Habits
+from rlcli.envs.outside.hosted import HostedCopies
+from rlcli.envs.outside.outside import Outside
 from rlcli.envs.sides import SCRIPTED, role_key
+from rlcli.errors import SeedError
 from rlcli.kernels import Array, Stream, stream_key
 from rlcli.runner import halt
 from rlcli.runner.remembering import remembering
@@ -23,13 +25,28 @@ OBSERVATION_BYTES = 2**25
 """A network's episodes are played in groups whose observations fit in this."""
 MOST_OUTSIDE_COPIES = 25
 MOST_COPIES = 100_000
+FEWEST_EPISODES, ALIKE_EPISODES = 5, 20
+"""So many are played whatever the budget; and so many alike show that there is no chance."""
+PRECISION = 0.02
+"""The standard error that is enough, as a share of the gap to random play."""
+PILOT_STEPS = 500
+"""Random play for this long gives that gap."""
+WARM_UP_STEPS = 1_000
+"""Played unscored, where an instance carries something from one episode to the next."""
+_WARM_UP_EPISODE = 2**28
 
 
 @dataclass(frozen=True)
 class Evaluation(Settings):
     """How the greedy policy is scored."""
 
-    episodes: Annotated[int, Key("episodes that score a final policy", least=1, most=10**7)]
+    episodes: Annotated[
+        int | None,
+        Key("episodes that score a final policy; null for as many as needed", least=1, most=10**7),
+    ]
+    steps: Annotated[
+        int, Key("the budget for those, if eval.episodes is null", least=0, most=10**8)
+    ]
     every: Annotated[
         int, Key("steps, or episodes, between rows of metrics.csv; 0 for the last only", least=0)
     ]
@@ -53,6 +70,7 @@ class Score(NamedTuple):
     """The standard error of `mean`."""
     stats: dict[str, float]
     by_player: tuple[float, ...] = ()
+    episodes: int = 0
 
 
 class Played(NamedTuple):
@@ -62,54 +80,160 @@ class Played(NamedTuple):
     returns: Array
     """Indexed [episode, player]."""
     steps: Array
+    traces: Array
+    """Equal for episodes that showed the same observations."""
 
 
 def evaluate(
     game: Game,
     minds: Minds,
     seed: int,
-    episodes: int,
+    episodes: int | None,
     stats_epsilon: float = 0.0,
     stream: Stream = Stream.EVALUATION,
+    steps: int = 0,
 ) -> Score:
-    """With `stats_epsilon`, the statistics come from a second set of episodes, played with it."""
+    """Without a number of `episodes`, it plays until the noise is small, within about `steps`.
+
+    With `stats_epsilon`, the statistics come from a second set of episodes, played with it.
+    """
     key = stream_key(seed, stream)
-    states, returns, steps = play(game, minds, key, episodes)
-    means = returns[0] + (returns - returns[0]).mean(0)  # exact when all episodes are alike
-    lead = lead_of(game)
-    spread = np.square(returns[:, lead] - means[lead]).sum()
+    played = Episodes(game, minds, key)
+    played.add(episodes or FEWEST_EPISODES)
+    if episodes is None:
+        played.go_on(steps, _rough_random_return(game))
+    score = played.score()
     if stats_epsilon:
-        states, _, steps = play(game, minds, key, episodes, stats_epsilon)
-    stats = game.statistics(states) | {"episode_steps": float(steps.mean())}
-    noise = math.sqrt(spread / max(1, episodes - 1) / episodes)
-    return Score(float(means[lead]), noise, stats, tuple(means.tolist()))
+        played = Episodes(game, minds, key, stats_epsilon)
+        played.add(score.episodes)
+        score = score._replace(stats=played.score().stats)
+    return score
+
+
+def random_score(game: Game, frozen: Minds, episodes: int, steps: int = 0) -> Score:
+    """Every learning player acts at random, for at least `episodes` and about `steps`."""
+    played = Episodes(game, frozen, stream_key(0, Stream.EVALUATION), skips_faults=True)
+    played.add(episodes)
+    played.go_on(steps, None)
+    return played.score()
+
+
+@lru_cache(maxsize=64)
+def _rough_random_return(game: Game) -> float:
+    return random_score(game, {}, 1, PILOT_STEPS).mean
 
 
 def statistic_names(game: Game) -> list[str]:
     return [*game.statistics(game.new_states(1)), "episode_steps"]
 
 
-def play(game: Game, minds: Minds, key: np.uint64, episodes: int, epsilon: float = 0.0) -> Played:
-    """Learning players that have no mind here play at random."""
-    if all(isinstance(q, np.ndarray) for q in minds.values()):
-        together = MOST_COPIES if game.is_compiled else 1
-    else:
-        minds = {player: remembering(game, q) for player, q in minds.items()}
-        together = OBSERVATION_BYTES // game.new_observations(game.players).nbytes
-        together = min(max(1, together), MOST_COPIES if game.is_compiled else MOST_OUTSIDE_COPIES)
-    copies, groups = game.open(min(episodes, together)), []
-    for first in range(0, episodes, together):
-        match = Match(
-            game, minds, copies, key, range(first, min(first + together, episodes)), epsilon
+def as_scored(game: Game) -> Game:
+    return game.as_scored() if isinstance(game, Outside) else game
+
+
+class Episodes:
+    """A policy's episodes so far. Learning players that have no mind here play at random."""
+
+    def __init__(
+        self,
+        game: Game,
+        minds: Minds,
+        key: np.uint64,
+        epsilon: float = 0.0,
+        *,
+        skips_faults: bool = False,
+    ) -> None:
+        """With `skips_faults`, an episode that meets a NaN is left out, unless nearly all do."""
+        self._game = game = as_scored(game)
+        self._hosted = game if isinstance(game, Outside) and not game.is_compiled else None
+        self._habits = self._hosted.habits if self._hosted else Habits(draws=True)
+        self._together = 1 if self._hosted else MOST_COPIES
+        if not all(isinstance(q, np.ndarray) for q in minds.values()):
+            minds = {player: remembering(game, q) for player, q in minds.items()}
+            fit = max(1, OBSERVATION_BYTES // game.new_observations(game.players).nbytes)
+            if not (self._habits.remembers or self._habits.shares_state):
+                self._together = min(fit, MOST_OUTSIDE_COPIES if self._hosted else MOST_COPIES)
+        self._minds, self._key, self._epsilon = minds, key, epsilon
+        self._skips_faults, self._faults, self._sound, self._begun = skips_faults, 0, 0, 0
+        self._copies: Copies | None = None
+        self._groups: list[Played] = []
+
+    def open(self, count: int, render_mode: str | None = None) -> Copies:
+        hosted, steps, number = self._hosted, 0, _WARM_UP_EPISODE
+        self._copies = copies = (
+            hosted.host(count, render_mode) if hosted else self._game.open(count)
         )
-        while match.advance(game.steps_per_call):
-            halt.check()
-        groups.append((copies.states[: len(match.steps)].copy(), match.returns, match.steps))
-    whole = groups[0] if len(groups) == 1 else map(np.concatenate, zip(*groups, strict=True))
-    return Played(*whole)
+        with _holding(copies):
+            while self._habits.remembers and steps < WARM_UP_STEPS:
+                played, number = self._play(copies, range(number, number + 1)), number + 1
+                steps += int(played.steps[0]) if played else 1
+        return copies
+
+    def add(self, count: int) -> None:
+        copies, together = self._copies, min(count, self._together)
+        if not copies or len(copies.states) < together:
+            copies = self.open(together)
+        with _holding(copies):
+            while count:
+                numbers = range(self._begun, self._begun + min(count, together))
+                self._begun = numbers.stop
+                if played := self._play(copies, numbers):
+                    self._groups.append(played)
+                    count -= len(numbers)
+
+    def go_on(self, budget: int, random_return: float | None) -> None:
+        """Double the episodes while the noise is large and the budget of steps allows."""
+        while True:
+            played, score = self._whole(), self.score()
+            count = score.episodes
+            more = min(count, int(budget / played.steps.mean()) - count)
+            is_alike = all((part == part[0]).all() for part in played[1:])
+            if more <= 0 or (is_alike and count >= ALIKE_EPISODES and not self._habits.draws):
+                return
+            gap = 0.0 if random_return is None else abs(score.mean - random_return)
+            # A rare failure may not have come yet, so one of twice the gap is allowed for.
+            if math.hypot(score.noise, 2 * gap / count) < PRECISION * gap:
+                return
+            self.add(more)
+
+    def score(self) -> Score:
+        states, returns, steps, _ = self._whole()
+        means = returns[0] + (returns - returns[0]).mean(0)  # exact when all episodes are alike
+        lead, count = lead_of(self._game), len(steps)
+        noise = math.sqrt(
+            np.square(returns[:, lead] - means[lead]).sum() / max(1, count - 1) / count
+        )
+        stats = self._game.statistics(states) | {"episode_steps": float(steps.mean())}
+        return Score(float(means[lead]), noise, stats, tuple(means.tolist()), count)
+
+    def _whole(self) -> Played:
+        if len(self._groups) > 1:
+            self._groups = [Played(*map(np.concatenate, zip(*self._groups, strict=True)))]
+        return self._groups[0]
+
+    def _play(self, copies: Copies, numbers: range) -> Played | None:
+        count = len(numbers)
+        try:
+            match = Match(self._game, self._minds, copies, self._key, numbers, self._epsilon)
+            while match.advance(self._game.steps_per_call):
+                halt.check()
+        except SeedError:
+            self._faults += 1
+            if not self._skips_faults or self._faults > 100 * (1 + self._sound):
+                raise
+            return None
+        halt.check()
+        self._sound += count
+        traces = copies.rules.progress["trace"][:count].copy() if self._hosted else match.steps
+        return Played(copies.states[:count].copy(), match.returns, match.steps, traces)
+
+
+def _holding(copies: Copies) -> AbstractContextManager[Any]:
+    return copies if isinstance(copies, HostedCopies) else nullcontext()
 
 
 @lru_cache(maxsize=64)
 def compile_evaluation(game: Game) -> None:
     """Play nothing, so that compilation is over before a clock starts."""
+    game = as_scored(game)
     Match(game, {}, game.open(0), np.uint64(0), range(0))

@@ -5,17 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlcli.agents.lineup import Minds, lead_of
 from rlcli.envs.game import Game
 from rlcli.envs.solver import Transitions, list_transitions
-from rlcli.kernels import Stream, stream_key
-from rlcli.runner.evaluation import play
+from rlcli.runner.evaluation import FEWEST_EPISODES, Score, as_scored, random_score
 from rlcli.runner.experiment import Experiment
 
 FREE_EFFORT = 400_000_000
 """What the solver may always spend on each figure: less than the program takes to start."""
 SHARE_OF_TRAINING = 0.25
 SIMULATED_STEPS = 20_000_000
+MOST_PYTHON_STEPS = 50_000
 
 
 class Yardstick(NamedTuple):
@@ -23,7 +22,12 @@ class Yardstick(NamedTuple):
 
     optimal: float | None
     random: float
-    random_is_exact: bool
+    random_noise: float | None
+    """The standard error of `random`, if that is simulated."""
+
+    @property
+    def random_is_exact(self) -> bool:
+        return self.random_noise is None
 
     def score(self, mean: float) -> float | None:
         """0 for random play and 1 for optimal; nothing where the two are the same."""
@@ -35,11 +39,18 @@ class Yardstick(NamedTuple):
 def yardstick_for(experiment: Experiment) -> Yardstick:
     """As much as can be known at a small share of the cost of training one seed."""
     training = experiment.run.limit * experiment.agent.step_effort
-    game, effort = experiment.test_game, max(FREE_EFFORT, SHARE_OF_TRAINING * training)
-    frozen = experiment.frozen_minds(game)
+    game, effort = as_scored(experiment.test_game), max(FREE_EFFORT, SHARE_OF_TRAINING * training)
+    frozen, scoring = experiment.frozen_minds(game), experiment.evaluation
     if game.is_compiled and not frozen:
         return _within(game, effort)
-    return Yardstick(None, _simulated(game, frozen, experiment.evaluation.episodes), False)
+    budget = scoring.episodes or FEWEST_EPISODES, min(scoring.steps // 2, MOST_PYTHON_STEPS)
+    score = random_score(game, frozen, *budget) if frozen else _random_in_python(game, *budget)
+    return Yardstick(None, score.mean, score.noise)
+
+
+@lru_cache(maxsize=64)
+def _random_in_python(game: Game, episodes: int, steps: int) -> Score:
+    return random_score(game, {}, episodes, steps)
 
 
 @lru_cache(maxsize=64)
@@ -50,15 +61,12 @@ def _within(game: Game, effort: float) -> Yardstick:
     return Yardstick(optimal, *random_return(game, transitions, effort))
 
 
-def random_return(game: Game, transitions: Transitions | None, effort: float) -> tuple[float, bool]:
-    """The return of random play, and whether it is exact rather than simulated."""
+def random_return(
+    game: Game, transitions: Transitions | None, effort: float
+) -> tuple[float, float | None]:
+    """The return of random play, and its standard error if it is simulated."""
     if transitions and (values := transitions.random(game.horizon, effort)) is not None:
-        return transitions.from_start(values), True
+        return transitions.from_start(values), None
     episodes = max(1, SIMULATED_STEPS // max(game.horizon, 200) // game.players**2)
-    return _simulated(game, {}, episodes), False
-
-
-def _simulated(game: Game, frozen: Minds, episodes: int) -> float:
-    """Every learning player acts at random, and the other sides as they always do."""
-    returns = play(game, frozen, stream_key(0, Stream.EVALUATION), episodes).returns
-    return float(returns[:, lead_of(game)].mean())
+    score = random_score(game, {}, episodes)
+    return score.mean, score.noise

@@ -11,8 +11,9 @@ from rlcli.errors import InputError
 from rlcli.kernels import Array
 
 SIDE, FRAME_SKIP = 84, 4
-TIME_LIMIT = 108_000 // FRAME_SKIP
+MOST_FRAMES = 108_000
 """Half an hour of play."""
+LONGEST_WAIT = 30
 SCREEN = spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
 
 
@@ -34,20 +35,36 @@ def shrink(frame: Any) -> Array:
     return np.asarray(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
 
 
-class Preprocessed:
-    """For a PettingZoo game: each action is held for four frames, and the players see the
-    brighter of the last two, since some objects are drawn only on every other frame."""
-
+class _Wrapper:
     def __init__(self, env: Any) -> None:
         self._env = env
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._env, name)
 
+
+class RandomStart(_Wrapper):
+    """PettingZoo's emulator leaves nothing to chance, so a game opens with random moves."""
+
+    def reset(self, seed: int | None) -> tuple[dict[str, Any], Any]:
+        if seed is not None:
+            self._generator = np.random.default_rng(seed)
+        seen, infos = self._env.reset()  # with a seed, it would only load the ROM again
+        for _ in range(self._generator.integers(1, LONGEST_WAIT + 1)):
+            choices = {agent: self._env.action_space(agent).n for agent in self._env.agents}
+            moves = {agent: self._generator.integers(count) for agent, count in choices.items()}
+            seen, *_, infos = self._env.step(moves)
+        return seen, infos
+
+
+class Preprocessed(_Wrapper):
+    """For a PettingZoo game: each action is held for four frames, and the players see the
+    brighter of the last two, since some objects are drawn only on every other frame."""
+
     def observation_space(self, agent: str) -> spaces.Box:
         return SCREEN
 
-    def reset(self, seed: int) -> tuple[dict[str, Any], Any]:
+    def reset(self, seed: int | None) -> tuple[dict[str, Any], Any]:
         screens, infos = self._env.reset(seed=seed)
         return dict.fromkeys(screens, shrink(next(iter(screens.values())))), infos
 

@@ -1,6 +1,7 @@
 """Any of Gymnasium's spaces as the learners take them: one array, and actions numbered from 0."""
 
 import math
+import reprlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import getitem
@@ -9,12 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from rlcli.envs.outside.contract import Breach, leaf_of, stray
 from rlcli.errors import InputError
-from rlcli.kernels import Array, kernel
+from rlcli.kernels import Array, Record, records, rule
 
 MOST_ACTIONS = 4096
 _WIDEST_DIGIT = 2**24
 """A whole number with more values than this is treated as a continuous one."""
+SCALE = np.dtype([(name, np.float64) for name in ("low", "high", "count", "is_binned")])
+"""How one part of an observation becomes a digit. With a count of 0, it stays as it is."""
 
 
 class Bins(NamedTuple):
@@ -42,11 +46,16 @@ def list_actions(space: spaces.Space[Any]) -> list[Any]:
 
 class Encoder:
     """Finite observations become whole numbers from 0, images keep their shape with channels
-    last, and anything else becomes a vector. With bins, continuous parts become finite."""
+    last, and anything else becomes a vector. With bins, continuous parts become finite.
 
-    def __init__(self, source: spaces.Space[Any], bins: Bins | None = None) -> None:
-        self._source, self._paths = source, [path for path, _ in _leaves(source)]
-        boxes = [_as_box(leaf) for _, leaf in _leaves(source)]
+    `read` lays an observation out as `size` numbers of type `kind`, and `scales` makes digits.
+    """
+
+    def __init__(
+        self, source: spaces.Space[Any], bins: Bins | None = None, channels: str = "auto"
+    ) -> None:
+        self.source, self._leaves = source, list(_leaves(source))
+        boxes = [_as_box(leaf) for _, leaf in self._leaves]
         low, high = (
             np.concatenate([getattr(box, end).ravel() for box in boxes], dtype=float)
             for end in ("low", "high")
@@ -61,54 +70,89 @@ class Encoder:
             counts[binned], low[binned], high[binned] = _for_each_part(bins, int(binned.sum()))
 
         self.space: spaces.Discrete | spaces.Box
-        self.encode: Callable[[Any], Array]
+        self.read: Callable[[Any], Array] = self.parts
+        self.scales = records(0, SCALE)
+        self.kind: Any = np.float32
         if isinstance(source, spaces.Box) and _is_image(source) and not bins:
-            kind: Any = np.uint8 if source.dtype == np.uint8 else np.float32
-            low, high = (_channels_last(end).astype(kind) for end in (source.low, source.high))
-            self.encode, self.space = _channels_last, spaces.Box(low, high, dtype=kind)
+            self.kind = np.uint8 if source.dtype == np.uint8 else np.float32
+            self._planes_first = len(source.shape) == 3 and _is_first(source.shape, channels)
+            low, high = (self._image(end).astype(self.kind) for end in (source.low, source.high))
+            self.read, self.space = self._pixels, spaces.Box(low, high, dtype=self.kind)
         elif self.continuous.any() and not bins:
             flat: Any = spaces.flatten_space(source)
             with np.errstate(over="ignore"):
-                low, high = (end.astype(np.float32) for end in (flat.low, flat.high))
-            is_plain = isinstance(source, spaces.Box)
-            self.encode = np.asarray if is_plain else self._vector
-            self.space = spaces.Box(low, high)
+                self.space = spaces.Box(flat.low.astype(np.float32), flat.high.astype(np.float32))
+            if not all(isinstance(leaf, spaces.Box) for _, leaf in self._leaves):
+                self.read = self._one_hot
         else:
-            self._scales = low, high, counts, self.continuous
-            self.encode, self.space = self._digits, finite_space(counts)
+            self.space, self.scales = finite_space(counts), records(len(counts), SCALE)
+            self.scales[:] = list(zip(low, high, counts, self.continuous, strict=True))
+            self.kind = np.float32 if source.dtype == np.float32 else np.float64
+        self.size = math.prod(self.space.shape or ())
+
+    def encode(self, observation: Any) -> Array:
+        """What the compiled rules make of an observation, in a new array."""
+        parts = self.read(observation).astype(self.kind)
+        self.check(parts)
+        return np.array(list(map(digit_of, parts, self.scales))) if len(self.scales) else parts
+
+    def check(self, parts: Array) -> None:
+        if len(self.scales) or not np.isfinite(parts).all():
+            place = first_stray(parts, self.scales)
+            if place >= 0:
+                raise stray(float(parts[place]), self.source)
 
     def parts(self, observation: Any) -> Array:
-        """Every number in an observation, in a new array."""
-        if self._paths == [()]:
-            return np.array(observation, float).ravel()
-        leaves = [reduce(getitem, path, observation) for path in self._paths]
-        return np.concatenate(leaves, axis=None, dtype=float)
+        """Every number in an observation."""
+        leaves = self._checked(observation)
+        return leaves[0].ravel() if len(leaves) == 1 else np.concatenate(leaves, axis=None)
 
-    def _vector(self, observation: Any) -> Array:
-        return np.asarray(spaces.flatten(self._source, observation))
+    def _checked(self, observation: Any) -> list[Array]:
+        try:
+            return [leaf_of(reduce(getitem, at, observation), leaf) for at, leaf in self._leaves]
+        except Breach:
+            raise
+        except (LookupError, TypeError, ValueError):
+            shown = reprlib.repr(observation)
+            raise Breach(f"the observation {shown} is not in {self.source}") from None
 
-    def _digits(self, observation: Any) -> Array:
-        parts = self.parts(observation)
-        # A digit out of range would be a read and a write outside the table.
-        if not _make_digits(parts, *self._scales):
-            raise ValueError(f"The observation {observation!r} is not in {self._source}.")
-        return parts
+    def _one_hot(self, observation: Any) -> Array:
+        flat: list[Any] = []
+        for part, (_, leaf) in zip(self._checked(observation), self._leaves, strict=True):
+            if not (isinstance(leaf, spaces.Box) or leaf.contains(part.astype(leaf.dtype))):
+                raise Breach(f"the observation holds {part.tolist()}, which is not in {leaf}")
+            flat.append(spaces.flatten(leaf, part.astype(leaf.dtype)))
+        return np.concatenate(flat)
+
+    def _pixels(self, observation: Any) -> Array:
+        return self._image(self._checked(observation)[0]).ravel()
+
+    def _image(self, image: Array) -> Array:
+        return np.moveaxis(image, 0, -1) if self._planes_first else np.atleast_3d(image)
 
 
-@kernel
-def _make_digits(parts: Array, low: Array, high: Array, counts: Array, is_binned: Array) -> bool:
-    """In place, and tell whether all are in range. On a few numbers, NumPy would take longer than
-    most environments' steps."""
-    if len(parts) != len(counts):
-        return False
-    for part in range(len(parts)):
-        digit, last = parts[part] - low[part], counts[part] - 1
-        if is_binned[part] and not math.isnan(digit):
-            digit = np.floor(min(max(digit / (high[part] - low[part]) * counts[part], 0), last))
-        if not 0 <= digit <= last:
-            return False
-        parts[part] = digit
-    return True
+@rule
+def digit_of(value: float, scale: Record) -> float:
+    """Always in range, since a stray digit would be a read and a write outside a table."""
+    digit = value - scale.low
+    if scale.is_binned:
+        digit = np.floor(digit / (scale.high - scale.low) * scale.count)
+    return float(min(max(digit, 0.0), scale.count - 1) if scale.count else value)
+
+
+@rule
+def first_stray(parts: Array, scales: Array) -> int:
+    """The place of the first part that its space does not have, or −1."""
+    for place in range(len(parts)):
+        value = np.float64(parts[place])
+        is_sound = math.isfinite(value)
+        if len(scales) and scales[place].is_binned:
+            is_sound = not math.isnan(value)
+        elif len(scales) and scales[place].count:
+            is_sound = scales[place].low <= value <= scales[place].high and value == np.floor(value)
+        if not is_sound:
+            return place
+    return -1
 
 
 def finite_space(counts: Array) -> spaces.Discrete | spaces.Box:
@@ -149,10 +193,12 @@ def _is_image(box: spaces.Box) -> bool:
     return rank == 3 or (rank == 2 and box.dtype == np.uint8 and box.high.max() == 255)
 
 
-def _channels_last(image: Any) -> Array:
-    shape = np.shape(image)
-    is_first = len(shape) == 3 and shape[0] <= 4 < min(shape[1:])
-    return np.moveaxis(image, 0, -1) if is_first else np.atleast_3d(image)
+def _is_first(shape: tuple[int, ...], channels: str) -> bool:
+    """Two equal axes side by side are rows and columns. Otherwise channels are the shorter end."""
+    if channels != "auto":
+        return channels == "first"
+    first, middle, last = shape
+    return first != middle and (middle == last > 4 or first < last)
 
 
 def _leaves(space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:

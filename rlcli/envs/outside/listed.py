@@ -1,23 +1,13 @@
 """An environment that lists its transitions in `P`, as FrozenLake does, as compiled rules."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
 from rlcli.envs.game import Dynamics, Model
 from rlcli.kernels import Array, Record, records, rule
-
-PROBES = 3_000
-"""Steps of real play against which a table is checked, beside one from each state and action."""
-LONGEST_PROBE = 300
-MISFIT = 2.3
-"""The Kolmogorov-Smirnov statistic that a faithful table passes all but once in 20,000 times."""
 
 
 class Table(NamedTuple):
@@ -89,24 +79,19 @@ def model(table: Table) -> Model:
     return Model(number, len(table.bounds), starts, start_chances, draws, chances)
 
 
-def faithful_table(env: gymnasium.Env[Any, Any]) -> Table | None:
-    """The table, if the environment has one, nothing acts outside it, and real play fits it."""
-    inner: Any = env
-    while isinstance(inner, OrderEnforcing | PassiveEnvChecker):
-        inner = inner.env
+def table_of(env: Any) -> Table | None:
+    """The table, if the environment has one and nothing is known to act outside it."""
     sizes = [
         int(space.n)
         for space in (env.observation_space, env.action_space)
         if isinstance(space, spaces.Discrete) and space.start == 0
     ]
-    # Taxi's passenger changes his mind too rarely for the probes to be sure of meeting it.
-    if inner is not env.unwrapped or len(sizes) < 2 or getattr(inner, "fickle_passenger", False):
+    if env is not env.unwrapped or len(sizes) < 2 or getattr(env, "fickle_passenger", False):
         return None
     try:
-        table = _read(inner, *sizes)
+        return _read(env, *sizes)
     except (AttributeError, LookupError, TypeError, ValueError):
         return None
-    return table if _fits(inner, table) else None
 
 
 def _read(env: Any, states: int, actions: int) -> Table:
@@ -137,42 +122,3 @@ def _bounds(chances: Array) -> Array:
     if not np.allclose(totals[..., -1], 1):
         raise ValueError
     return np.asarray((totals / totals[..., -1:]).round(12))
-
-
-def _fits(env: Any, table: Table) -> bool:
-    """A draw within the stretch of each real outcome is uniform if the table is true."""
-    generator, draws = np.random.default_rng(0), []
-    for bounds, matches in _probes(env, table, generator):
-        if not matches.any():
-            return False
-        way = matches.argmax()
-        low = bounds[way - 1] if way else 0
-        if low >= bounds[way]:
-            return False
-        if bounds[way] - low < 1:
-            draws.append(generator.uniform(low, bounds[way]))
-    gaps = np.abs(np.sort(draws) - (np.arange(len(draws)) + 0.5) / max(1, len(draws)))
-    return bool(gaps.max(initial=0) * math.sqrt(len(draws)) < MISFIT)
-
-
-def _probes(
-    env: Any, table: Table, generator: np.random.Generator
-) -> Iterator[tuple[Array, Array]]:
-    """For each real reset and step: the table's bounds, and which of its ways came about."""
-    states, actions, _ = table.bounds.shape
-    # Gymnasium's own keep their state in `s`, through which every state can be tried.
-    state, age = env.reset(seed=0)[0], 0
-    jumps = list(np.ndindex(states, actions))[: 10 * PROBES] if hasattr(env, "s") else []
-    for probe in range(PROBES + len(jumps)):
-        action = int(generator.integers(actions))
-        if probe >= PROBES:
-            state, action = jumps[probe - PROBES]
-            env.s = state
-        successor, reward, ended, cut, _ = env.step(action)
-        pair = state, action
-        same = (table.successors[pair] == successor) & (table.rewards[pair] == reward)
-        yield table.bounds[pair], same & (table.ends[pair] == ended) & (not cut)
-        state, age = successor, age + 1
-        if ended or age == LONGEST_PROBE:
-            state, age = env.reset()[0], 0
-            yield table.start_bounds, table.starts == state

@@ -1,24 +1,32 @@
 """What the Gymnasium and PettingZoo games share."""
 
 import math
-import sys
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Generator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache, partial
 from itertools import islice
-from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from rlcli.envs.game import Copies, Dynamics, Game, Rules
-from rlcli.envs.outside import atari
+from rlcli.envs.outside import atari, modules
 from rlcli.envs.outside.encoding import Bins, Encoder, common_space
-from rlcli.envs.outside.hosted import HOSTED, STATE, Connection, HostedCopies
-from rlcli.errors import InputError, describe
+from rlcli.envs.outside.habits import Habits, Moment, habits_of
+from rlcli.envs.outside.hosted import (
+    HOSTED,
+    STATE,
+    Connection,
+    HostedCopies,
+    Hosting,
+    Port,
+    explained,
+)
+from rlcli.envs.outside.isolation import isolated
+from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.schema import Arguments, Key
 
@@ -35,32 +43,17 @@ class Survey(NamedTuple):
     observation_spaces: list[spaces.Space[Any]]
     actions: list[list[Any]]
     time_limit: int | None
+    own_limit: int | None
+    """A limit inside the environment, which `max_steps` cannot raise."""
     is_atari: bool
-
-
-@contextmanager
-def making(name: str) -> Iterator[None]:
-    """Around making an environment: its module may be in the working folder, and its failure
-    is a fault of the input."""
-    if names_code(name) and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"Cannot make env.id={name}: {describe(error)}") from error
-
-
-def names_code(name: str) -> bool:
-    """Any id that is not a registry's plain `namespace/Name-v0` makes Python import something."""
-    return ":" in name.removeprefix("ale_py:") or ("." in name and "-v" not in name)
+    is_standard: bool
+    """Whether it is all Gymnasium's own code, or an Atari game."""
+    reward_threshold: float | None = None
 
 
 @dataclass(frozen=True)
 class Outside(Game):
-    id: Annotated[str, Key("a registered id, or module:Id", names_code=names_code)]
+    id: Annotated[str, Key("a registered id, or one that names a module")]
     kwargs: Annotated[Arguments, Key("its arguments: env.kwargs={a:1}, or env.kwargs.a=1")]
     bins: Annotated[
         tuple[int, ...] | None,
@@ -68,6 +61,9 @@ class Outside(Game):
     ]
     bin_low: Annotated[tuple[float, ...] | None, Key("where each part's first bin starts")]
     bin_high: Annotated[tuple[float, ...] | None, Key("where each part's last bin ends")]
+    channels: Annotated[
+        Literal["auto", "first", "last"], Key("the axis of an image that holds its channels")
+    ]
     max_steps: Annotated[int, Key("cap on one episode", least=1, most=10**9)]
 
     state_type = STATE
@@ -79,11 +75,15 @@ class Outside(Game):
 
     @classmethod
     @abstractmethod
-    def sample(cls, name: str, kwargs: Arguments) -> Iterator[Any]:
-        """The first player's observations in seeded random play, without end."""
+    def make(cls, name: str, kwargs: Arguments, render_mode: str | None = None) -> Any: ...
+
+    @classmethod
+    @abstractmethod
+    def wander(cls, env: Any, seed: int) -> Generator[Moment]:
+        """Seeded random play, without end."""
 
     @abstractmethod
-    def connect(self, render_mode: str | None = None) -> Connection: ...
+    def connect(self, env: Any, port: Port) -> Connection: ...
 
     @classmethod
     def measure(cls, earlier: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,7 +93,13 @@ class Outside(Game):
         low = high = None
         if earlier["bins"] and None in (earlier.get("bin_low"), earlier.get("bin_high")):
             low, high = cls._bin_range(earlier["id"], earlier["kwargs"])
-        return {"time_limit": survey.time_limit or NO_TIME_LIMIT, "low": low, "high": high}
+        first, *others = survey.observation_spaces[0].shape or (1,)
+        return {
+            "time_limit": survey.time_limit or NO_TIME_LIMIT,
+            "low": low,
+            "high": high,
+            "thin_first_axis": first <= 4 < min(others, default=0),
+        }
 
     @classmethod
     @lru_cache(maxsize=16)
@@ -102,8 +108,16 @@ class Outside(Game):
         encoder = Encoder(cls.look_at(name, kwargs).observation_spaces[0])
         low, high = encoder.bounds
         if (unbounded := high - low > 1e9).any():
-            parts = list(map(encoder.parts, islice(cls.sample(name, kwargs), SAMPLED_STEPS)))
-            reach = np.abs(parts).max(0)[encoder.continuous][unbounded].clip(1e-3)
+            parts = [np.zeros(len(encoder.continuous))]
+            with isolated(), closing(cls.make(name, kwargs)) as env:
+                try:
+                    seen = (moment.seen for moment in cls.wander(env, 0) if moment.seen is not None)
+                    for observation in islice(seen, SAMPLED_STEPS):
+                        parts.append(encoder.parts(observation).astype(float))
+                except (Exception, SystemExit) as error:
+                    raise explained(error, f"{name}, at step {len(parts) - 1:,}") from error
+            sizes = np.nan_to_num(np.abs(parts), posinf=0)
+            reach = sizes.max(0)[encoder.continuous][unbounded].clip(1e-3)
             low[unbounded] = np.maximum(low[unbounded], -reach)
             high[unbounded] = np.minimum(high[unbounded], reach)
         return [tuple(float(f"{value:.4g}") for value in end) for end in (low, high)]
@@ -112,8 +126,40 @@ class Outside(Game):
         if self.bins and not any(encoder.continuous.any() for encoder in self.encoders):
             raise InputError(f"env.bins would have no effect: {self.id} has no continuous values.")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker must find the user's modules where this process did."""
+        keys = {field.name: getattr(self, field.name) for field in fields(self)}
+        return _rebuilt, (type(self), keys, modules.FOLDERS)
+
     def idle_keys(self) -> dict[str, str]:
-        return {} if self.bins else dict.fromkeys(("bin_low", "bin_high"), "env.bins is not set")
+        idle = {} if self.bins else dict.fromkeys(("bin_low", "bin_high"), "env.bins is not set")
+        if not self.has_images:
+            idle["channels"] = "the observation is not an image"
+        if self.max_steps > (limit := self.own_limit or math.inf):
+            idle["max_steps"] = (
+                f"{self.id} stops itself after {limit:,} steps. Raise that limit in env.kwargs, "
+                "where PettingZoo's games call it max_cycles"
+            )
+        return idle
+
+    @property
+    def own_limit(self) -> int | None:
+        return self.survey.own_limit
+
+    @property
+    def reward_threshold(self) -> float | None:
+        """The registered return that counts as solved, if this is still the registered task."""
+        is_same = self.max_steps == (self.survey.time_limit or NO_TIME_LIMIT)
+        return self.survey.reward_threshold if is_same else None
+
+    @property
+    def habits(self) -> Habits:
+        return Habits() if self.survey.is_standard else self._habits(self.id, self.kwargs)
+
+    @classmethod
+    @lru_cache(maxsize=16)
+    def _habits(cls, name: str, kwargs: Arguments) -> Habits:
+        return habits_of(partial(cls.make, name, kwargs), cls.wander)
 
     @cached_property
     def survey(self) -> Survey:
@@ -122,7 +168,8 @@ class Outside(Game):
     @cached_property
     def encoders(self) -> list[Encoder]:
         bins = self.bins and Bins(self.bins, self.bin_low or (), self.bin_high or ())
-        return [Encoder(space, bins or None) for space in self.survey.observation_spaces]
+        sources = self.survey.observation_spaces
+        return [Encoder(space, bins or None, self.channels) for space in sources]
 
     @property
     def rules(self) -> Rules:
@@ -137,19 +184,30 @@ class Outside(Game):
         return False
 
     def open(self, count: int) -> Copies:
-        return self.host(count)
+        if self.habits.shares_state:
+            raise InputError(
+                f"{self.id} cannot be trained: its instances share their state, so a step in one "
+                "changes another. Keep the state in each instance, or in a process for each."
+            )
+        return self.host(count, is_scored=False)
 
     def in_python(self) -> "Outside":
         """The same game, played by the environment itself."""
         return self
 
-    def host(self, count: int, render_mode: str | None = None) -> HostedCopies:
+    def as_scored(self) -> "Outside":
+        """The same game, in a form that is known to give the environment's real returns."""
+        return self
+
+    def host(
+        self, count: int, render_mode: str | None = None, *, is_scored: bool = True
+    ) -> HostedCopies:
         digits = self.digits if self.digits and math.prod(self.digits) < 2**62 else ()
-        strides = [math.prod(digits[place + 1 :]) for place in range(len(digits))]
+        strides = np.array([math.prod(digits[at + 1 :]) for at in range(len(digits))], np.int64)
         return HostedCopies(
-            [self.connect(render_mode) for _ in range(count)],
-            self.new_observations(count, self.players),
-            np.array(strides, np.int64),
+            lambda port: self.connect(self.make(self.id, self.kwargs, render_mode), port),
+            count,
+            Hosting(self.id, self.encoders, strides, self.survey.is_standard, is_scored),
         )
 
     @cached_property
@@ -180,19 +238,20 @@ class Outside(Game):
     def action_for(self, choice: int, player: int = 0) -> Any:
         # The learners have as many actions as the player with the most. For others they repeat.
         actions = self.survey.actions[player]
-        return actions[choice % len(actions)]
+        action = actions[choice % len(actions)]
+        return action if isinstance(action, int) else action.copy()
 
     def encode(self, observation: Any, player: int = 0) -> Any:
         if self.survey.is_atari and np.shape(observation)[0] != atari.SIDE:
             observation = atari.shrink(observation)
-        seen = self.new_observations()
-        self.write(observation, player, seen.reshape(-1))
+        seen, encoded = self.new_observations(), self.encoders[player].encode(observation)
+        seen.reshape(-1)[: len(encoded)] = encoded
         return seen if self.observation_space.shape else seen[0]
 
     def write(self, observation: Any, player: int, out: Array) -> None:
         """Copy an observation, so that the environment is free to change its own array."""
-        encoded = self.encoders[player].encode(observation).ravel()
-        out[: len(encoded)] = encoded
+        parts = self.encoders[player].read(observation)
+        out[: len(parts)] = parts
 
     def admits(self, states: Array) -> bool:
         return np.array_equal(states["copy"], np.arange(len(states)))
@@ -208,3 +267,8 @@ class Outside(Game):
             "tiny": features <= 4 and self.digits is None,
             "compiled": self.is_compiled,
         }
+
+
+def _rebuilt(kind: type[Outside], keys: dict[str, Any], folders: dict[str, str]) -> Outside:
+    modules.allow(folders)
+    return kind(**keys)
