@@ -375,6 +375,7 @@ def test_either_bound_of_a_count_may_be_a_formula():
     "text",
     [
         "env: {name: gym, id: ['planted:X-v0']}",
+        "env: {name: gym, id: ['planted.x-v,ale_py:X-v0']}",
         "env: {name: gym, id: [FrozenLake-v1, 'ale_py:planted:X-v0']}",
         "env: {name: gym, id: \"choice('planted:X-v0')\"}",
         "env: {name: gym, id: ['planted:X-v0'], max_steps: 5}\nformulas: {env.max_steps: = 5}",
