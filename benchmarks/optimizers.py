@@ -19,7 +19,7 @@ import numpy as np
 from rlcli.config.catalog import built_in_catalog
 from rlcli.config.request import Request
 from rlcli.kernels import Array
-from rlcli.runner.blocks import open_pool
+from rlcli.runner.population import open_pool
 from rlcli.runner.watcher import Watcher
 from rlcli.search.minimise import Trial, minimise
 from rlcli.search.optimizers.optimizer import Notes, Search
@@ -57,10 +57,10 @@ def game(overrides: str, optimizer: str, seed: int) -> tuple[float, float]:
     study, watcher = study_of(overrides, optimizer, seed), Watcher()
     search = Timed(study.start_search())
     with open_pool([study.untuned]) as pool:
-        judge = study.judge(pool)
-        trials = list(study.search(search, judge, watcher))
-        winner = study.race(judge, trials, watcher)
-        cost = study.test(judge, winner, watcher)[0].cost
+        runner = study.runner(pool)
+        trials = list(study.search(search, runner, watcher))
+        winner = study.race(runner, trials, watcher)
+        cost = study.test(runner, winner, watcher)[0].cost
     return cost, search.seconds / len(trials)
 
 

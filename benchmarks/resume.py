@@ -122,7 +122,7 @@ def kills(name: str, scratch: Path) -> str:
 def cost(name: str, scratch: Path) -> str:
     """Timed from inside, because two whole runs differ by more than checkpoints cost."""
     import rlcli
-    from rlcli.runner.keeper import Keeper
+    from rlcli.runner.checkpointer import Keeper
     from rlcli.runner.store import Store
 
     gc.set_threshold(200_000)  # as the command does

@@ -239,7 +239,7 @@ def sweeps() -> Iterator[Row]:
             "winner {:.2f}, `limit` alone {:.2f}, defaults {:.2f}; ".format(*costs)
             + "return {:.3f} against {:.3f}; ".format(*returns)
             + f"{seconds:.1f} s",
-            costs[0] < min(costs[1:]) and returns[0] >= full["default_test"]["return_ci"][0],
+            costs[0] < min(costs[1:]) and returns[0] >= full["default_test"]["return_mean"],
         )
 
 

@@ -2,22 +2,19 @@
 
 import ctypes
 import hashlib
-import inspect
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
-from pathlib import Path
-from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core.caching import FunctionCache
-from numba.core.compiler import Compiler
-from numba.core.runtime import rtsys
+from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
+
+from rlcli.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array = NDArray[Any]
@@ -26,66 +23,33 @@ Record = Any
 
 # Kernels allocate nothing, so Numba's reference counting is off: its atomic operations on each
 # array view would cost more than a step of Q-learning.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
-
-
-class _Unoptimised(Compiler):  # type: ignore[misc]
-    """Leaves a rule for the kernel to optimise. Only there is the length of a row of Q known, and
-    LLVM does not unroll a loop again once it has done so for an unknown length."""
-
-    def define_pipelines(self) -> Any:
-        state = self.state
-        state.library = state.targetctx.codegen().create_library("rule")
-        state.library._optimize_final_module = lambda: None
-        return super().define_pipelines()
+OPTIONS = {"_nrt": False, "error_model": "numpy"}
+INLINED = OPTIONS | {"forceinline": True}
 
 
 def rule(function: Function) -> Function:
     """Mark a small function that kernels inline and that plain Python can still call."""
-    register = register_jitable(forceinline=True, pipeline_class=_Unoptimised, **_OPTIONS)
-    return cast(Function, register(function))
+    return cast(Function, register_jitable(**INLINED)(function))
 
 
-def kernel(function: Function) -> Function:
-    """Compile a loop that calls rules, and cache it on disk.
+def routine(function: Function) -> Function:
+    """A rule that is too large to be worth a copy at each call."""
+    return cast(Function, register_jitable(**OPTIONS)(function))
 
-    Numba would notice only changes to the loop's own file, so the cache entry is named after the
-    source of every rule that the loop can reach.
+
+def kernel(function: Function, signature: Any = None) -> Function:
+    """Compile a loop that calls rules, and cache it on disk if anywhere can be written.
+
+    Numba would notice only changes to the loop's own file, so the cache entry is named after all
+    the code and constants that the loop can reach.
     """
-    digest = hashlib.sha256()
-    for reached in _reachable(cast(FunctionType, function), {}):
-        digest.update(reached.__qualname__.encode() + _source(reached.__code__.co_filename))
-    digest.update(_source(__file__))
-    function.__qualname__ = f"{function.__name__}_{digest.hexdigest()[:16]}"
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
-        compiled._cache = _DiskCache(function)
-    return cast(Function, compiled)
-
-
-class _DiskCache(FunctionCache):  # type: ignore[misc]
-    """What `cache=True` gives, except that a hit does not import all of Numba's compiler and
-    SciPy's linear algebra, which would be a third of a short run."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
-def _reachable(function: FunctionType, seen: dict[FunctionType, None]) -> dict[FunctionType, None]:
-    seen[function] = None
-    used = [cell.cell_contents for cell in function.__closure__ or ()]
-    used += [function.__globals__.get(name) for name in function.__code__.co_names]
-    for value in used:
-        if inspect.isfunction(value) and value not in seen:
-            _reachable(value, seen)
-    return seen
-
-
-@cache
-def _source(file: str) -> bytes:
-    return Path(file).read_bytes()
+    function.__qualname__ = function.__name__  # it may have been compiled before
+    function.__qualname__ += f"_{fingerprint(function)}"
+    try:
+        numba.njit(cache=True)(function)
+    except RuntimeError:
+        return cast(Function, numba.njit(signature, nogil=True, **OPTIONS)(function))
+    return cast(Function, numba.njit(signature, cache=True, nogil=True, **OPTIONS)(function))
 
 
 def call_back(address: int, request: int) -> None:
@@ -102,9 +66,43 @@ def _jump(_: Any, address: Any, request: Any) -> Any:
     return numba.void(numba.int64, numba.int64), emit
 
 
-overload(call_back, jit_options=_OPTIONS, strict=False)(
+overload(call_back, jit_options=OPTIONS, strict=False)(
     lambda address, request: lambda address, request: _jump(address, request)
 )
+
+
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def local_copy(_: Any, array: Any, length: Any) -> Any:
+    """In a kernel, a copy on its stack of a short array whose length is a constant. Nothing else
+    can write there, so the compiler can keep the elements in registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        copy = context.make_array(array)(context, builder, arguments[0])
+        with builder.goto_entry_block():
+            room = builder.alloca(ir.ArrayType(copy.data.type.pointee, length.literal_value))
+        room.align = 8
+        count = cgutils.intp_t(length.literal_value)
+        size = context.get_abi_sizeof(copy.data.type.pointee)
+        cgutils.raw_memcpy(builder, room, copy.data, count, size)
+        copy.data = builder.bitcast(room, copy.data.type)
+        copy.shape = cgutils.pack_array(builder, [count])
+        return copy._getvalue()
+
+    return array(array, length), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def copy_back(_: Any, array: Any, copy: Any) -> Any:
+    """Ends a `local_copy`. An assignment would make the compiler hold each byte on its own."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        home, local = (context.make_array(array)(context, builder, each) for each in arguments)
+        size = context.get_abi_sizeof(home.data.type.pointee)
+        cgutils.raw_memcpy(
+            builder, home.data, local.data, builder.extract_value(local.shape, 0), size
+        )
+
+    return numba.void(array, copy), emit
 
 
 def records(shape: int | tuple[int, ...], kind: np.dtype[Any]) -> Array:

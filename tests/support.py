@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from gymnasium import spaces
-
 from rlcli.agents.dqn.replay import gather
+
 from rlcli.config.request import Request
 from rlcli.envs.game import Dynamics, Game
 from rlcli.kernels import rule
@@ -40,17 +40,17 @@ def table_of(learner):
     return learner.weights(0)["q"]
 
 
-def drawn(learner, brain=0):
+def drawn(learner, policy=0):
     """A minibatch of the first member, as the update would get it."""
-    trainee = learner.trainees[brain]
+    trainee = learner.trainees[policy]
     trainee.draw()
     parts = (torch.from_numpy(part).to(learner.frames.device) for part in trainee.plan[:3])
     return gather(learner.frames, *parts)
 
 
-def transitions(learner, brain=0):
+def transitions(learner, policy=0):
     """Each (observation, action, reward, discount, observation to bootstrap from) in a batch."""
-    batch = drawn(learner, brain)
+    batch = drawn(learner, policy)
     before, after = (part.flatten(1).tolist() for part in batch.observations[0].chunk(2))
     columns = (part[0].tolist() for part in (batch.actions, batch.rewards, batch.discounts))
     return set(zip(map(tuple, before), *columns, map(tuple, after), strict=True))

@@ -28,9 +28,8 @@ def test_train_reports_and_saves_a_run(cli):
         15_000,
     )
     assert result["return_mean"] == pytest.approx(sum(returns) / 5)
-    assert result["return_ci"] == pytest.approx(
-        list(stats.ttest_1samp(returns, 0).confidence_interval())
-    )
+    assert result["return_se"] == pytest.approx(stats.sem(returns))
+    assert result["return_ci"][0] < min(returns) < result["return_ci"][1]
     span = result["optimal_return"] - result["random_return"]
     assert result["score"] == pytest.approx(1 - result["regret"] / span)
     assert result["stats"]["goal_rate"] > 0.9
@@ -123,7 +122,7 @@ def test_load_refuses_what_is_not_an_observation():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("checkpoint.safetensors", "junk", "Cannot read seed 0"),
+        ("checkpoint.safetensors", "junk", "is damaged"),
         ("summary.json", "{", "damaged"),
         ("summary.json", '{"format_version": 99, "kind": "train"}', "newer rlcli"),
         ("config.yaml", "env: {size: 21}", "does not fit its config"),

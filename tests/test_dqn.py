@@ -7,6 +7,11 @@ import numpy as np
 import pytest
 import threadpoolctl
 import torch
+from rlcli.agents.dqn.network import Network
+from rlcli.agents.dqn.recording import Recorded
+from rlcli.agents.dqn.replay import Batch
+from rlcli.agents.dqn.update import Population, action_gap, first_state, learning_target
+from rlcli.runner.remembering import remembering
 from support import (
     Counter,
     drawn,
@@ -18,12 +23,6 @@ from support import (
     transitions,
 )
 from torch.nn import functional
-
-from rlcli.agents.dqn.network import Network
-from rlcli.agents.dqn.recording import Recorded
-from rlcli.agents.dqn.replay import Batch
-from rlcli.agents.dqn.update import Population, action_gap, first_state, learning_target
-from rlcli.runner.remembering import remembering
 
 SMALL = "agent=dqn agent.hidden=[8] agent.batch_size=8 agent.learning_starts=0"
 NETWORKS = {

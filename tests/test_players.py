@@ -160,7 +160,7 @@ def test_both_players_store_an_end_that_one_of_them_brought():
     assert tables["evader/q"].min() == tables["pursuer/q"].min() == -1
     learner = run_to_the_limit(learner_for(experiment(f"{both} {SMALL_DQN} limit=3000")))
     stay = 4
-    evader, pursuer = ({each[1:4] for each in transitions(learner, brain)} for brain in range(2))
+    evader, pursuer = ({each[1:4] for each in transitions(learner, policy)} for policy in range(2))
     assert (stay, -1, 0) in evader
     assert (stay, 1, 0) in pursuer
     assert all((discount == 0) == (reward != 0) for _, reward, discount in evader | pursuer)
@@ -171,11 +171,11 @@ def test_a_player_that_leaves_stops_and_the_others_go_on(agent):
     teams = f"{CORRIDOR} env.evaders=2 env.share=false env.head_start=5 {maze('GS.........')}"
     made = experiment(f"{teams} {agent} limit=6000 policy.epsilon=1")
     learner = run_to_the_limit(learner_for(made))
-    for brain in range(2):
+    for policy in range(2):
         if made.agent.uses_device:
-            cells = {each[0][0] for each in transitions(learner, brain)}
+            cells = {each[0][0] for each in transitions(learner, policy)}
         else:
-            rows = np.flatnonzero((learner.weights(0)[f"evader_{brain}/q"] != 7).any(1))
+            rows = np.flatnonzero((learner.weights(0)[f"evader_{policy}/q"] != 7).any(1))
             cells = set(made.game.every_observation()[rows, 0].tolist())
         assert 0 not in cells > {1, 2, 3}  # 0 is the goal
     game, state = started(teams, cells=[1, 3, 9])
@@ -185,7 +185,7 @@ def test_a_player_that_leaves_stops_and_the_others_go_on(agent):
 
 
 @pytest.mark.parametrize(
-    ("overrides", "brains"),
+    ("overrides", "policies"),
     [
         ("env=pong", {"left", "right"}),
         ("env=pong env.share=true", {"left"}),
@@ -197,9 +197,9 @@ def test_a_player_that_leaves_stops_and_the_others_go_on(agent):
         ),
     ],
 )
-def test_each_agent_or_each_team_has_a_table(overrides, brains):
+def test_each_agent_or_each_team_has_a_table(overrides, policies):
     weights = run_to_the_limit(learner_for(experiment(f"{overrides} limit=5000"))).weights(0)
-    assert weights.keys() == {f"{brain}/q" for brain in brains}
+    assert weights.keys() == {f"{policy}/q" for policy in policies}
     assert all(table.any() for table in weights.values())
 
 

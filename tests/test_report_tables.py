@@ -7,8 +7,8 @@ import pytest
 from folders import OUTSIDE, curve_rows, write_run
 
 import rlcli
-from rlcli.report.sheets import sheets_of
 from rlcli.report.sources import read_sources
+from rlcli.report.tables import tables_of
 from rlcli.report.tasks import sort_into_tasks
 from rlcli.runner.solved import Standard
 
@@ -22,7 +22,7 @@ def names(*folders):
 
 
 def first_sheet(task):
-    sheet = sheets_of(task)[0]
+    sheet = tables_of(task)[0]
     return [dict(zip(sheet.headers, row, strict=True)) for row in sheet.rows], " ".join(sheet.notes)
 
 

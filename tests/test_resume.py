@@ -33,7 +33,7 @@ RUNS = {
 @pytest.fixture
 def eager(monkeypatch):
     """A checkpoint at every chance, whatever it costs."""
-    monkeypatch.setattr("rlcli.runner.keeper.WAIT_PER_COST", 0)
+    monkeypatch.setattr("rlcli.runner.checkpointer.WAIT_PER_COST", 0)
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -73,7 +73,7 @@ def test_exact_returns_agree_with_playing_the_game(overrides):
     for table, exact in ((best, yardstick.optimal), (best * 0, yardstick.random)):
         score = evaluate(game, {0: table}, seed=0, episodes=20_000)
         assert score.mean == pytest.approx(exact, abs=4 * score.noise)
-    assert game.return_ceiling >= yardstick.optimal
+    assert game.return_limits[0][1] >= yardstick.optimal
 
 
 @pytest.mark.parametrize("overrides", ["env=blob env.moving=true", "env.size=301"])

@@ -14,6 +14,7 @@ sequence: ${tuned:16}
 burn_in: ${tuned:'= sequence // 4'}
 frames: ${tuned:1}
 dueling: ${tuned:false}
+layer_norm: ${tuned:false}
 one_hot: ${tuned:false}
 centre: ${tuned:false}
 contrast: ${tuned:[1.0]}
@@ -36,11 +37,7 @@ advantage: ${tuned:0.0}
 advantage_clip: ${tuned:1.0}
 exploring_starts: ${tuned:0.0}
 exploring_steps: ${tuned:10}
-# Wider blocks fall out of a core's cache, and leave other cores idle.
-block_size: ${tuned:'= 256 if cuda else min(16, max(2, 1024 // batch_size))'}
-# It costs 7 to 20 s, and saves 0.8 ms on an LSTM's update and 0.05 ms on a lone dense network's.
-# PyTorch 2.13's compiler fails on centred images.
-compile: = compiler and not (cuda or centre) and limit // steps_per_update >= (25000 if network == "lstm" else 200000 if network == "mlp" and seeds == 1 else 1e30)
+cuda_graph: false
 
 search:
   alpha: {low: = alpha / 10, high: = alpha * 10, scale: log}

@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 from rlcli.agents.agent import Agent
-from rlcli.agents.lineup import Brain, QFunction, Weights, brains_of
+from rlcli.backends.q_network import Weights
+from rlcli.core.mapping import QFunction, TrainablePolicy, trainable_policies
 from rlcli.envs.game import Game
 from rlcli.envs.sides import Side
 from rlcli.errors import InputError
@@ -19,23 +20,25 @@ class Frozen(NamedTuple):
     summary: dict[str, Any]
     """With `config`, what a copy of it needs in order to be opened."""
 
-    def brains_for(self, game: Game, side: Side) -> list[Brain]:
+    def policies_for(self, game: Game, side: Side) -> list[TrainablePolicy]:
         """One for each of a side's players. Raises `InputError` if it cannot play there."""
         if self.game.observation_shape != game.observation_shape:
             raise InputError(
                 f"{side.role} learned on {self.game.observation_shape} and cannot read "
                 f"{game.observation_shape}. Give this game the same size and env.observation."
             )
-        brains = {brain.name: brain for brain in brains_of(self.game)}
-        other = next(iter(brains.values())) if game.sides_are_alike else None
-        found = [brains.get(name) or brains.get(side.name) or other for name in side.players]
+        policies = {policy.name: policy for policy in trainable_policies(self.game)}
+        other = next(iter(policies.values())) if game.sides_are_alike else None
+        found = [policies.get(name) or policies.get(side.name) or other for name in side.players]
         if None in found:
             missing = side.players[found.index(None)]
-            raise InputError(f"{side.role} has no policy for {missing}, only {', '.join(brains)}.")
-        return [brain for brain in found if brain]
+            raise InputError(
+                f"{side.role} has no policy for {missing}, only {', '.join(policies)}."
+            )
+        return [policy for policy in found if policy]
 
-    def minds(self, game: Game, side: Side, device: str) -> dict[int, QFunction]:
-        brains = self.brains_for(game, side)
-        made = {b: self.agent.q_function(game, b.own(self.weights), device) for b in set(brains)}
+    def q_functions(self, game: Game, side: Side, device: str) -> dict[int, QFunction]:
+        policies = self.policies_for(game, side)
+        made = {b: self.agent.q_function(game, b.own(self.weights), device) for b in set(policies)}
         players = map(game.player_names.index, side.players)
-        return {player: made[brain] for player, brain in zip(players, brains, strict=True)}
+        return {player: made[policy] for player, policy in zip(players, policies, strict=True)}

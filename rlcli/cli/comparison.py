@@ -8,7 +8,7 @@ from rich.console import Console
 
 from rlcli.cli.terminal import console, show_path, table
 from rlcli.jobs.report import Report
-from rlcli.report.sheets import Sheet
+from rlcli.report.tables import Table
 
 _GAP = 2
 _ROOM_FOR_NAMES = 32
@@ -26,7 +26,7 @@ def show_report(report: Report) -> None:
     show_path(out, "Report", report.page)
 
 
-def _show_sheet(out: Console, sheet: Sheet) -> None:
+def _show_sheet(out: Console, sheet: Table) -> None:
     out.print()
     out.print(sheet.title, style="bold")
     headers = sheet.stacked_headers()

@@ -1,5 +1,6 @@
 """The closing tables of runs and grids."""
 
+import math
 import os
 import statistics
 from collections.abc import Callable, Sequence
@@ -143,7 +144,9 @@ def optimum_of(result: Result, digits: int = 4) -> str:
 def random_of(result: Result, digits: int = 4) -> str:
     if result["random_return_exact"]:
         return figure(result["random_return"], digits=digits)
-    return f"{figure(result['random_return'], digits=1)} (simulated)"
+    if noise := result.get("random_return_noise"):  # no digit that is all noise
+        digits = min(digits, max(0, -math.floor(math.log10(2 * noise))))
+    return f"{figure(result['random_return'], digits=digits)} (simulated)"
 
 
 def _show_failures(out: Console, result: Result) -> None:

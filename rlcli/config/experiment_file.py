@@ -10,6 +10,7 @@ import yaml
 
 from rlcli.config.catalog import FORMULAS, GROUPS, SPACE, flatten, take_section
 from rlcli.errors import InputError
+from rlcli.runner.format1 import migrated_config
 
 LARGEST_FILE = 20_000_000
 MOST_NODES = 200_000
@@ -61,6 +62,8 @@ def read_experiment_file(path: Path) -> ExperimentFile:
         for group, names in chosen.items()
         if names is not None
     }
+    if FORMULAS in tree:
+        values = migrated_config(values)
     space = take_section(values, SPACE)
     formulas = take_section(values, FORMULAS)
     return ExperimentFile(

@@ -17,7 +17,7 @@ from rlcli.config.ranges import Interval
 from rlcli.config.trust import GuardedVariant
 from rlcli.envs.game import Game
 from rlcli.errors import InputError, nearest_spelling
-from rlcli.runner.experiment import MOST_MEMBERS, Experiment
+from rlcli.runner.experiment import MOST_SEEDS, Experiment
 from rlcli.runs.writer import SUMMARY
 from rlcli.schema import Arguments, Key
 
@@ -121,8 +121,8 @@ class Request:
             for variant in self.variants
             for point in variant.grid_points()
         ]
-        if (members := sum(experiment.run.seeds for _, experiment in grid)) > MOST_MEMBERS:
-            raise InputError(f"This grid has {members:,} seeds, and the limit is {MOST_MEMBERS:,}.")
+        if (members := sum(experiment.run.seeds for _, experiment in grid)) > MOST_SEEDS:
+            raise InputError(f"This grid has {members:,} seeds, and the limit is {MOST_SEEDS:,}.")
         self.refuse_idle_keys([experiment for _, experiment in grid])
         return grid
 

@@ -3,8 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any
 
 from rlcli.agents.agent import Agent
 from rlcli.agents.frozen import Frozen
@@ -19,6 +19,9 @@ from rlcli.policies.policy import Policy
 from rlcli.runner.evaluation import Evaluation
 from rlcli.runner.experiment import Checkpoints, Experiment, Launcher, Run
 from rlcli.schema import LARGEST_COUNT, Arguments, Settings, keys_of
+
+_UNLIMITED = f"= min(episodes * max_steps, {LARGEST_COUNT})"
+"""For a budget of episodes. An agent that also plays episodes that do not count raises it."""
 
 
 class Variant:
@@ -64,15 +67,16 @@ class Variant:
         game = self._game_of(values)
         names = _names_of(game)
         if values["episodes"] is not None and "limit" not in self.pinned | point.keys():
-            values["limit"] = f"= min(episodes * max_steps, {LARGEST_COUNT})"
+            values["limit"] = _UNLIMITED
         run = self._build("", Run, values, names)
         launcher = self._build("launcher", Launcher, values, names)
-        agent_kind = cast(type[Agent], self.defaults.classes["agent"])
-        device = _real_device(run.device, agent_kind, launcher)
-        names |= {"limit": run.limit, "episodes": run.episodes or 0, "cuda": device == "cuda"}
+        names |= {"limit": run.limit, "episodes": run.episodes or 0, "cuda": run.device == "cuda"}
         names |= {"budget": run.episodes or run.limit, "seeds": run.seeds}
         agent = self._build("agent", Agent, values, names)
         agent.check(game)
+        device = _real_device(run.device, agent, game, launcher)
+        if run.episodes and values["limit"] == _UNLIMITED:
+            run = replace(run, limit=min(agent.most_steps(run.episodes, game), LARGEST_COUNT))
         policy = self._build("policy", Policy, values, names)
         evaluation = self._build("eval", Evaluation, values, names)
         checkpoints = self._build("checkpoint", Checkpoints, values, names)
@@ -93,7 +97,7 @@ class Variant:
         for side in (*game.sides, *made.test_game.sides):
             if side.is_frozen and with_frozen and self.load_frozen:
                 made.frozen[side.role] = self.load_frozen(side.role)
-                made.frozen[side.role].brains_for(game, side)
+                made.frozen[side.role].policies_for(game, side)
         return made
 
     def game(self, point: Mapping[str, Any]) -> Game:
@@ -185,18 +189,15 @@ def _check_opponent(experiment: Experiment) -> None:
         raise InputError("eval.opponent=scripted: this game has no script. Use random or a run.")
 
 
-def _real_device(asked: str, agent: type[Agent], launcher: Launcher) -> str:
+def _real_device(asked: str, agent: Agent, game: Game, launcher: Launcher) -> str:
+    if asked == "cpu" or (asked == "auto" and not agent.gains_from_gpu(game)):
+        return "cpu"
     if launcher.is_remote:  # this machine's GPU, or lack of one, says nothing about a cluster
-        return "cuda" if agent.uses_device and asked == "cuda" else "cpu"
-    if asked == "cuda" and not _has_cuda():
-        raise InputError(
-            "device=cuda, but PyTorch finds no GPU here. Use device=cpu or device=auto."
-        )
-    return "cuda" if agent.uses_device and asked != "cpu" and _has_cuda() else "cpu"
+        has_gpu = asked == "cuda"
+    else:
+        from rlcli.backends.torch.arithmetic import gpu_fault
 
-
-@cache
-def _has_cuda() -> bool:
-    import torch
-
-    return torch.cuda.is_available()
+        if (fault := gpu_fault()) and asked == "cuda":
+            raise InputError(f"device=cuda, but {fault}. Use device=cpu or device=auto.")
+        has_gpu = not fault
+    return "cuda" if has_gpu and agent.family == "network" else "cpu"

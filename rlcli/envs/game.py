@@ -17,8 +17,9 @@ from rlcli.schema import Key, Settings
 Rules = Any
 """A game's constants, as a named tuple of numbers and arrays that kernels can take."""
 
-PLAYING, FINISHED, CUT_OFF = range(3)
-"""A player's standing. One that is cut off is out as after a time limit: learning bootstraps."""
+PLAYING, TERMINATED, TRUNCATED, WAITING = range(4)
+"""A player's standing. One that is truncated is out as after a time limit: learning bootstraps.
+One that is waiting does not act now, and will have another turn."""
 
 
 def within(values: Array, low: Any, high: Any) -> bool:
@@ -63,6 +64,8 @@ class Dynamics(NamedTuple):
     """(rules, state, player, script, draw): the action under that one of its side's scripts."""
     standing: Callable[[Rules, Record, int], int] = always_playing
     """(rules, state, player): whether it still takes part. An episode with no player is over."""
+    mask: Callable[[Rules, Record, int, Array], None] | None = None
+    """(rules, state, player, out): writes whether each action is legal. Without it, all are."""
 
 
 class Model(NamedTuple):
@@ -157,11 +160,6 @@ class Game(Settings, ABC):
     @cached_property
     def _least_digits(self) -> Any:
         return getattr(self.observation_space, "low", 0)
-
-    @property
-    def return_ceiling(self) -> float | None:
-        """A return that no policy beats: what sweeps aim at where the optimum is unknown."""
-        return None
 
     @property
     def return_limits(self) -> list[tuple[float, float]] | None:

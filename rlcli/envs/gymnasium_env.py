@@ -37,12 +37,18 @@ class GameEnv(gymnasium.Env[Any, Any]):
         if not self.action_space.contains(action):
             raise ValueError(f"An action is 0 to {self.game.actions - 1}, not {action!r}.")
         self._actions[0] = action
-        ended = self.game.dynamics.step(
+        terminated = self.game.dynamics.step(
             self.game.rules, self._state, self._actions, self.np_random.random(), self._rewards
         )
         self._steps += 1
-        timed_out = not ended and self._steps >= self.game.horizon
-        return self.game.observation_of(self._state), float(self._rewards[0]), ended, timed_out, {}
+        truncated = not terminated and self._steps >= self.game.horizon
+        return (
+            self.game.observation_of(self._state),
+            float(self._rewards[0]),
+            terminated,
+            truncated,
+            {},
+        )
 
     def render(self) -> Any:
         return "\n".join(self.game.picture(self._state)) if self.render_mode == "ansi" else None

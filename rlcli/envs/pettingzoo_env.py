@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from rlcli.envs.game import FINISHED, PLAYING, Game
+from rlcli.envs.game import PLAYING, TERMINATED, Game
 
 
 class ParallelGame(ParallelEnv):  # type: ignore[misc]
@@ -49,15 +49,15 @@ class ParallelGame(ParallelEnv):  # type: ignore[misc]
         over = game.dynamics.step(game.rules, state, chosen, self._generator.random(), rewards)
         self._steps += 1
         standings = {a: game.dynamics.standing(game.rules, state, n) for a, n in players.items()}
-        ended = {agent: bool(over) or now == FINISHED for agent, now in standings.items()}
+        terminated = {agent: bool(over) or now == TERMINATED for agent, now in standings.items()}
         cut = {
-            agent: not ended[agent] and (now != PLAYING or self._steps >= game.horizon)
+            agent: not terminated[agent] and (now != PLAYING or self._steps >= game.horizon)
             for agent, now in standings.items()
         }
-        self.agents = [agent for agent in players if not (ended[agent] or cut[agent])]
+        self.agents = [agent for agent in players if not (terminated[agent] or cut[agent])]
         seen = {agent: game.observation_of(state, player) for agent, player in players.items()}
         paid = {agent: float(rewards[player]) for agent, player in players.items()}
-        return seen, paid, ended, cut, {agent: {} for agent in players}
+        return seen, paid, terminated, cut, {agent: {} for agent in players}
 
     def render(self) -> str | None:
         return "\n".join(self.game.picture(self._state)) if self.render_mode == "ansi" else None

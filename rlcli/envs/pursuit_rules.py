@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlcli.envs.game import FINISHED, PLAYING
+from rlcli.envs.game import PLAYING, TERMINATED
 from rlcli.envs.laid_out import paint
 from rlcli.kernels import Array, Record, redraw, rule
 
@@ -113,7 +113,7 @@ def step(rules: PursuitRules, state: Record, actions: Array, draw: float, reward
 
 @rule
 def standing(rules: PursuitRules, state: Record, player: int) -> int:
-    return PLAYING if state.fates[player] == RUNNING else FINISHED
+    return PLAYING if state.fates[player] == RUNNING else TERMINATED
 
 
 @rule

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from rlcli.agents.lineup import brains_of
 from rlcli.config.overrides import split_overrides
 from rlcli.config.request import Overrides, as_list, user_path
 from rlcli.config.saved import saved_experiment, saved_request
+from rlcli.core.mapping import trainable_policies
 from rlcli.errors import InputError, SeedError
 from rlcli.runner.entries import Outcome
 from rlcli.runner.experiment import Experiment
@@ -64,10 +64,10 @@ def _check_fits(trained: Experiment, changed: Experiment) -> None:
             f"The policy was trained on {before} and cannot read {after}. "
             "Keep the game's size and env.observation as they were."
         )
-    learned = [brain.name for brain in brains_of(trained.game)]
-    for brain in brains_of(changed.test_game):
-        if brain.name not in learned:
-            raise InputError(f"The run has no policy for {brain.name}, only {', '.join(learned)}.")
+    learned = [policy.name for policy in trainable_policies(trained.game)]
+    for policy in trainable_policies(changed.test_game):
+        if policy.name not in learned:
+            raise InputError(f"The run has no policy for {policy.name}, only {', '.join(learned)}.")
 
 
 def _score(

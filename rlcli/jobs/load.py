@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from rlcli.agents.lineup import QFunction, lead_of
 from rlcli.config.request import user_path
 from rlcli.config.saved import saved_experiment
+from rlcli.core.mapping import QFunction, lead_of
 from rlcli.envs.game import Game
 from rlcli.errors import InputError
 from rlcli.kernels import Array
@@ -81,9 +81,9 @@ def policy_of(
     experiment = saved_experiment(run, trust, config_dir)
     game, seed = experiment.game, run.usable_seed(experiment.kept_seeds, seed)
     weights = run.weights(seed, experiment.agent.weight_shapes(game), best=best)
-    minds = experiment.agent.minds(game, weights, "cpu")
-    learned = {game.player_names[player]: player for player in minds}
+    q_functions = experiment.agent.q_functions(game, weights, "cpu")
+    learned = {game.player_names[player]: player for player in q_functions}
     if agent is not None and agent not in learned:
         raise InputError(f"{run.folder} has no policy for {agent}, only for {', '.join(learned)}.")
     player = lead_of(game) if agent is None else learned[agent]
-    return GreedyPolicy(game, player, minds[player], seed)
+    return GreedyPolicy(game, player, q_functions[player], seed)

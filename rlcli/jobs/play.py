@@ -7,9 +7,9 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from rlcli.agents.lineup import lead_of
-from rlcli.agents.match import Match
 from rlcli.config.request import Overrides, user_path
+from rlcli.core.mapping import lead_of
+from rlcli.core.rollouts import Rollouts
 from rlcli.envs.outside.outside import Outside
 from rlcli.errors import InputError
 from rlcli.jobs.evaluate import changed_runs
@@ -41,7 +41,11 @@ class Episode:
             raise InputError("rlcli play shows one episode, so each key takes one value.")
         game, seed = experiment.test_game, run.usable_seed(experiment.kept_seeds, seed)
         weights = run.weights(seed, experiment.agent.weight_shapes(game), best=best)
-        self._minds, self._number, self._most_steps = experiment.minds(weights), number, most_steps
+        self._q_functions, self._number, self._most_steps = (
+            experiment.q_functions(weights),
+            number,
+            most_steps,
+        )
         self._key, self._game = stream_key(seed, Stream.EVALUATION), game
         self._metadata: dict[str, Any] = {}
         if isinstance(game, Outside):
@@ -59,13 +63,15 @@ class Episode:
             modes = [mode for mode in preferred if mode in self._metadata.get("render_modes", ())]
             if not modes:
                 raise InputError(f"{game.id} cannot draw itself as {' or '.join(preferred)}.")
-            copies: Any = Episodes(game, self._minds, self._key).open(1, modes[0])
+            copies: Any = Episodes(game, self._q_functions, self._key).open(1, modes[0])
         else:
             copies = game.open(1)
-        match = Match(game, self._minds, copies, self._key, range(self._number, self._number + 1))
+        rollouts = Rollouts(
+            game, self._q_functions, copies, self._key, range(self._number, self._number + 1)
+        )
         goes_on, state = True, copies.states[0]
         while True:
-            steps, total = int(match.steps[0]), match.returns[0, lead_of(game)]
+            steps, total = int(rollouts.steps[0]), rollouts.returns[0, lead_of(game)]
             is_cut = goes_on and steps >= self._most_steps
             ending = "(cut short)" if is_cut else ""
             parts = f"step {steps:,}", f"return {total:z.5g}", game.caption(state), ending
@@ -75,7 +81,7 @@ class Episode:
             yield Frame(picture, "   ".join(filter(None, parts)))
             if is_cut or not goes_on:
                 return
-            goes_on = match.advance(1)
+            goes_on = rollouts.advance(1)
 
     def write_gif(self, path: Path, speed: float | None) -> str:
         """Gives the last frame's caption."""

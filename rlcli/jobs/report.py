@@ -19,9 +19,9 @@ from rlcli.report.formats import one_line
 from rlcli.report.maze_figure import NO_MOVE, ValueMap, maze_chart
 from rlcli.report.publish import publish
 from rlcli.report.samples import Sample
-from rlcli.report.sheets import Sheet, sheets_of
 from rlcli.report.sources import PAGE, read_sources
-from rlcli.report.tasks import Task, sort_into_tasks
+from rlcli.report.tables import Table, tables_of
+from rlcli.report.tasks import Comparison, sort_into_tasks
 from rlcli.runner.solved import Standard
 from rlcli.runner.watcher import Watcher
 from rlcli.runs.reader import open_run
@@ -36,7 +36,7 @@ SOLVER_EFFORT = 3_000_000_000
 
 class Report(NamedTuple):
     page: Path
-    tables: dict[Task, list[Sheet]]
+    tables: dict[Comparison, list[Table]]
     notes: list[str]
 
     @property
@@ -72,7 +72,7 @@ def make_report(
     standard = _standard(score, target)
     sources = read_sources([dirs] if isinstance(dirs, str | Path) else list(dirs))
     tasks = sort_into_tasks(sources, standard)
-    tables = {task: sheets_of(task) for task in tasks}
+    tables = {task: tables_of(task) for task in tasks}
 
     (folder,) = claim_folders(out, "report", [{}])
     if tensorboard:
@@ -97,7 +97,7 @@ def _standard(score: float | None, target: float | None) -> Standard:
     )
 
 
-def _maze_charts(task: Task, trust: bool, notes: list[str]) -> Iterator[Chart]:
+def _maze_charts(task: Comparison, trust: bool, notes: list[str]) -> Iterator[Chart]:
     exact: dict[float, ValueMap] = {}
     learned = []
     for sample in task.leaders:

@@ -10,7 +10,7 @@ from typing import Any
 from rlcli.config.request import Request
 from rlcli.errors import Interrupted, StorageError
 from rlcli.report.formats import from_here
-from rlcli.runner import halt
+from rlcli.runner import stop_signal
 from rlcli.runner.experiment import Experiment
 from rlcli.runs.hold import check_hold
 from rlcli.runs.plan import Part, Plan, config_checksum
@@ -42,7 +42,7 @@ def new_plan(
 
 def _device_to_resume(experiment: Experiment) -> str:
     """A network stays on the CPU, where it repeats exactly. One from a GPU goes where it can."""
-    is_bound = experiment.agent.uses_device or experiment.run.device == "cpu"
+    is_bound = experiment.agent.family == "network" or experiment.run.device == "cpu"
     return "cpu" if is_bound and experiment.device == "cpu" else "auto"
 
 
@@ -53,7 +53,7 @@ def resumable(root: Path, plan: Plan) -> Iterator[None]:
     if name.startswith("-"):  # it would be read as an option
         name = os.curdir + os.sep + name
     command = shlex.join(["rlcli", "resume", name]) + (" --trust" if plan.needs_trust else "")
-    with halt.on_signals():
+    with stop_signal.on_signals():
         try:
             yield
         except (Exception, KeyboardInterrupt) as error:

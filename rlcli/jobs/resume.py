@@ -1,5 +1,6 @@
 """`rlcli resume`: goes on with a run, a grid or a sweep, or extends one that has finished."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +8,15 @@ from rlcli.config.overrides import read_value, split_overrides
 from rlcli.config.request import Overrides, Request, as_list, user_path
 from rlcli.config.saved import saved_request
 from rlcli.errors import InputError
-from rlcli.jobs.train import finish_training
-from rlcli.runner.blocks import open_pool
+from rlcli.jobs.train import entries_of, finish_training, store_of
 from rlcli.runner.experiment import Experiment, Run
-from rlcli.runner.room import check_memory
+from rlcli.runner.format1 import Format1
+from rlcli.runner.population import open_pool
+from rlcli.runner.resources import check_memory
 from rlcli.runner.watcher import Watcher
 from rlcli.runs.plan import Part, Plan, config_checksum, locked, read_plan
 from rlcli.runs.reader import SavedRun, read_summary
-from rlcli.runs.writer import BEST, CONFIG, PLAN, SUMMARY
+from rlcli.runs.writer import BEST, CONFIG, RESUME, SUMMARY
 from rlcli.schema import keys_of
 
 _CHANGEABLE = ("limit", "workers", "device", "launcher", "checkpoint.seconds")
@@ -43,24 +45,51 @@ def resume(
 
     with locked(root):
         plan = read_plan(root)  # whoever held the lock may have changed it
-        requests = [_request(root, plan, part, others, trust, config_dir) for part in plan.parts]
+
+        def requests(*more: str) -> list[Request]:
+            typed = [*others, *more]
+            return [_request(root, plan, part, typed, trust, config_dir) for part in plan.parts]
+
+        def runs(extended_to: list[int]) -> list[Experiment]:
+            typed = [f"limit={each}" for each in extended_to[-1:]]
+            return [request.variants[0].experiment({}) for request in requests(*typed)]
+
         if plan.kind == "sweep":
-            return _resume_sweeps(root, plan, requests, watcher)
-        experiments = [request.variants[0].experiment({}) for request in requests]
+            return _resume_sweeps(root, plan, requests(), watcher)
+        experiments, is_finished = runs([]), _is_finished(root, plan)
         _check_runs(root, plan, experiments)
-        if extends := not _has_limit(plan, limit):
-            _check_extension(plan, experiments, limit)
+        # A lower limit takes the place of an extension that has not been finished.
+        withdraws = not is_finished and bool(plan.extensions) and 0 < limit < plan.extensions[-1]
+        kept = replace(plan, extensions=plan.extensions[: -1 if withdraws else None])
+        if extends := not _has_limit(kept, limit):
+            _check_extension(kept, experiments, limit)
+            check_memory(runs([limit]))
         if (plan.extensions or extends) and experiments[0].config["launcher"]["name"] != "local":
             raise InputError("Only launcher=local can extend a run.")
         _warn_of_restarts(experiments, watcher)
+        _migrate(root, plan, experiments)
+        if withdraws:
+            watcher.say(f"The extension to {plan.extensions[-1]:,} steps is withdrawn.")
+            store_of(root, plan, experiments).withdraw()
+            (plan := kept).write(root)
         with open_pool(experiments) as pool:
             if not _is_finished(root, plan):
-                finish_training(root, plan, experiments, pool, watcher)
+                finish_training(root, plan, runs(plan.extensions), pool, watcher)
             if extends:
                 plan.extensions.append(limit)
                 plan.write(root)
-                finish_training(root, plan, experiments, pool, watcher)
+                finish_training(root, plan, runs(plan.extensions), pool, watcher)
         return _stored_results(root, plan)
+
+
+def _migrate(root: Path, plan: Plan, experiments: list[Experiment]) -> None:
+    """Rewrite any checkpoints of format 1, which are known by the limits that they began with."""
+    if Format1(root / RESUME):
+        store, pairs = store_of(root, plan, experiments), zip(experiments, plan.parts, strict=True)
+        store.enrol(entries_of([each.with_limit(part.limit) for each, part in pairs]))
+        store.save()
+        plan.write(root)
+        store.drop_format1()
 
 
 def _stored_results(root: Path, plan: Plan) -> list[dict[str, Any]]:
@@ -108,15 +137,16 @@ def _request(
     config_dir: str | Path | None,
 ) -> Request:
     folder = root / part.folder
-    if config_checksum(folder) != part.checksum:
+    if config_checksum(folder) not in (part.checksum, part.earlier_checksum):
         raise InputError(
             f"{folder / CONFIG} has been changed since training began. Put it back as it was, or "
             "start a new run from it with --config."
         )
     saved = SavedRun(folder, plan.origin | {"own_code": plan.needs_config_dir}, folder / CONFIG)
     overrides = [f"device={part.device}", *overrides]
-    # A sweep's trials need the formulas. A run's values must not follow a change of device.
-    request = saved_request(saved, overrides, trust, config_dir, formulas=plan.kind == "sweep")
+    # A sweep's trials need the formulas, and so do the schedules of an extension.
+    follows = plan.kind == "sweep" or "limit" in split_overrides(overrides)
+    request = saved_request(saved, overrides, trust, config_dir, formulas=follows)
     if len(request.variants) > 1 or request.variants[0].ranges:
         raise InputError("rlcli resume makes no grid, so each key takes one value.")
     return request
@@ -129,11 +159,7 @@ def _check_runs(root: Path, plan: Plan, experiments: list[Experiment]) -> None:
                 f"The limit in {root / part.folder / CONFIG} has been changed. Put it back to "
                 f"{part.limit}, and give limit=N to rlcli resume."
             )
-    members = sum(experiment.run.seeds for experiment in experiments)
-    if sorted(position for block in plan.blocks for position in block) != list(range(members)):
-        raise InputError(f"{root / PLAN} is damaged: its blocks are not those of its configs.")
-    pairs = zip(experiments, plan.parts, strict=True)
-    check_memory([experiment.with_limit(part.limit) for experiment, part in pairs])
+    check_memory(experiments)
 
 
 def _check_extension(plan: Plan, experiments: list[Experiment], limit: int) -> None:
@@ -145,12 +171,6 @@ def _check_extension(plan: Plan, experiments: list[Experiment], limit: int) -> N
         raise InputError(
             "This run does not keep its learners' state, so it cannot be extended. That takes "
             "launcher=local, and a checkpoint.megabytes that the state fits in."
-        )
-    pairs = zip(plan.parts, experiments, strict=True)
-    limits = [part.limit for part, experiment in pairs for _ in experiment.seeds]
-    if any(len({limits[position] for position in block}) > 1 for block in plan.blocks):
-        raise InputError(
-            "This grid cannot be extended: networks with different limits trained on one clock."
         )
 
 

@@ -1,7 +1,8 @@
 """`rlcli solve`: a game's exact optimum, values and policy."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from rlcli.kernels import Array
 from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import random_return
 from rlcli.runs import writer
+from rlcli.runs.hold import holding
 
 EFFORT = 60_000_000_000
 """For each figure: about half a minute."""
@@ -43,17 +45,19 @@ def solve(
                 "environment with a transition table. For one of your own, add env.use_table=true."
             )
     labels = [label for label, _ in grid]
-    folders = [None] * len(grid) if out is None else writer.claim_folders(out, "", labels)
+    claimed = [] if out is None else writer.claim_folders(out, "", labels)
+    folders: Sequence[Path | None] = claimed or [None for _ in grid]
     watcher.begin("solving", len(grid), "games")
     results = []
-    for (label, experiment), folder in zip(grid, folders, strict=True):
-        gamma = experiment.value("agent.gamma") if "agent.gamma" in request.typed else 1.0
-        result = {"label": label, **_solve(experiment.game, gamma, folder)}
-        if folder:
-            writer.write_config(folder / writer.CONFIG, {"env": experiment.config["env"]})
-            writer.write_summary(folder, "solve", result)
-        results.append({"dir": folder and str(folder), **result})
-        watcher.advance(1)
+    with holding(writer.root_of(claimed)) if claimed else nullcontext():
+        for (label, experiment), folder in zip(grid, folders, strict=True):
+            gamma = experiment.value("agent.gamma") if "agent.gamma" in request.typed else 1.0
+            result = {"label": label, **_solve(experiment.game, gamma, folder)}
+            if folder:
+                writer.write_config(folder / writer.CONFIG, {"env": experiment.config["env"]})
+                writer.write_summary(folder, "solve", result)
+            results.append({"dir": folder and str(folder), **result})
+            watcher.advance(1)
     return results
 
 

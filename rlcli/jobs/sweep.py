@@ -5,22 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from rlcli.config.request import Overrides, Request
+from rlcli.jobs.departures import describe_training
 from rlcli.jobs.resumable import new_plan, resumable
-from rlcli.jobs.train import describe_aids
-from rlcli.runner.blocks import open_pool
-from rlcli.runner.experiment import Pool
-from rlcli.runner.room import check_disk
+from rlcli.runner.population import open_pool
+from rlcli.runner.resources import check_disk
 from rlcli.runner.saving import save_config, save_training
 from rlcli.runner.store import Store
 from rlcli.runner.summary import summarise
+from rlcli.runner.training import Pool
 from rlcli.runner.watcher import Watcher
 from rlcli.runs import writer
 from rlcli.runs.plan import Plan, locked
-from rlcli.search.judge import Judge
 from rlcli.search.minimise import Trial
 from rlcli.search.race import race_cost
 from rlcli.search.record import trade_off, write_journal, write_trials
 from rlcli.search.study import Study, Tested
+from rlcli.search.trial_runner import TrialRunner
 
 
 def sweep(
@@ -72,7 +72,9 @@ def finish_sweeps(
             if (folder / writer.SUMMARY).is_file():
                 continue
             store = Store(folder / writer.RESUME, study.untuned.checkpoints.seconds)
-            summary = {"label": part.label} | _run(study, study.judge(pool, store), folder, watcher)
+            summary = {"label": part.label} | _run(
+                study, study.runner(pool, store), folder, watcher
+            )
             writer.write_summary(folder, "sweep", summary | plan.origin)
             store.tidy()
             results.append({"dir": str(folder), **summary})
@@ -80,18 +82,18 @@ def finish_sweeps(
     return results
 
 
-def _run(study: Study, judge: Judge, folder: Path, watcher: Watcher) -> dict[str, Any]:
+def _run(study: Study, runner: TrialRunner, folder: Path, watcher: Watcher) -> dict[str, Any]:
     ranges = "; ".join(f"{key} {values}" for key, values in study.space.ranges.items())
-    for line in filter(None, (f"Searching {ranges}", describe_aids(study.untuned))):
+    for line in (f"Searching {ranges}", *describe_training(study.untuned)):
         watcher.say(line)
     tested, untuned = None, None
     trials: list[Trial] = []
     defaults = Trial(-1, {})
-    with judge.store.working(lambda: write_trials(folder, trials)):
-        for trial in study.search(study.start_search(), judge, watcher):
+    with runner.store.working(lambda: write_trials(folder, trials)):
+        for trial in study.search(study.start_search(), runner, watcher):
             trials.append(trial)
-        if winner := study.race(judge, trials, defaults, watcher):
-            tested, untuned = study.test(judge, winner, watcher)
+        if winner := study.race(runner, trials, defaults, watcher):
+            tested, untuned = study.test(runner, winner, watcher)
             save_config(folder / writer.BEST, tested.experiment, tested.experiment.config)
             save_training(folder, tested.experiment, tested.outcomes())
         write_trials(folder, trials)
@@ -119,7 +121,7 @@ def _run(study: Study, judge: Judge, folder: Path, watcher: Watcher) -> dict[str
         "test": _summary(study, tested),
         "default_test": _summary(study, untuned),
         "trade_off": trade_off(trials) if "limit" in study.space.ranges else None,
-        "seconds": judge.store.seconds,
+        "seconds": runner.store.seconds,
     }
 
 

@@ -5,20 +5,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rlcli.config.catalog import SWEEP_SECTIONS
+from rlcli.config.catalog import FORMULAS, SWEEP_SECTIONS
 from rlcli.config.request import Overrides, Request
+from rlcli.jobs.departures import describe_training
 from rlcli.jobs.resumable import new_plan, resumable
-from rlcli.runner.blocks import Batch, open_pool, plan_blocks
 from rlcli.runner.entries import Entry, Wanted
-from rlcli.runner.experiment import Experiment, Pool
-from rlcli.runner.room import can_be_extended, check_disk, check_memory
+from rlcli.runner.experiment import Experiment
+from rlcli.runner.population import Population, open_pool
+from rlcli.runner.resources import can_be_extended, check_disk, check_memory
 from rlcli.runner.saving import save_config, save_metrics, save_training
 from rlcli.runner.store import Store
 from rlcli.runner.summary import summarise
+from rlcli.runner.training import Pool
 from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import yardstick_for
 from rlcli.runs import writer
-from rlcli.runs.plan import Plan, locked, write_limit
+from rlcli.runs.plan import Plan, locked
 
 
 def train(
@@ -46,7 +48,6 @@ def train(
             for folder, experiment in zip(folders, experiments, strict=True):
                 save_config(folder / writer.CONFIG, experiment, experiment.config)
             plan = new_plan("train", request, folders, labels, experiments)
-            plan.blocks = plan_blocks(_entries(plan, experiments))
             plan.keeps_state = pool.saves_state and can_be_extended(experiments)
             plan.write(root)
             if pool.saves_state and not plan.keeps_state:
@@ -61,11 +62,9 @@ def finish_training(
     root: Path, plan: Plan, experiments: Sequence[Experiment], pool: Pool, watcher: Watcher
 ) -> list[dict[str, Any]]:
     """Train whatever the folder lacks, and write the results."""
-    if plan.extensions:
-        experiments = [each.with_limit(plan.extensions[-1]) for each in experiments]
-    for line in dict.fromkeys(filter(None, map(describe_aids, experiments))):
+    for line in dict.fromkeys(line for each in experiments for line in describe_training(each)):
         watcher.say(line)
-    entries, folders = _entries(plan, experiments), [root / part.folder for part in plan.parts]
+    entries, folders = entries_of(experiments), [root / part.folder for part in plan.parts]
     ends = itertools.accumulate((each.run.seeds for each in experiments), initial=0)
     spans = [range(begin, end) for begin, end in itertools.pairwise(ends)]
     runs = list(zip(folders, experiments, spans, strict=True))
@@ -74,43 +73,42 @@ def finish_training(
         if plan.extensions:  # until one is done, the folder goes on showing the run that it extends
             return
         for folder, experiment, positions in runs:
-            save_metrics(folder, experiment, batch.outcomes(positions, weights=False))
+            save_metrics(folder, experiment, population.outcomes(positions, weights=False))
 
     with resumable(root, plan):
-        store = Store(
-            root / writer.RESUME,
-            experiments[0].checkpoints.seconds,
-            keeps_state=plan.keeps_state,
-            extension=len(plan.extensions),
-        )
-        batch, summaries = Batch(entries, store, plan.blocks), []
+        store = store_of(root, plan, experiments)
+        population, summaries = Population(entries, store), []
         watcher.begin("training", sum(entry.experiment.run.limit for entry in entries), "steps")
         with store.working(publish):
-            batch.train(pool, Wanted.RUN, watcher.advance)
+            population.train(pool, Wanted.RUN, watcher.advance)
             for part, (folder, experiment, positions) in zip(plan.parts, runs, strict=True):
-                outcomes = save_training(folder, experiment, batch.outcomes(positions))
+                outcomes = save_training(folder, experiment, population.outcomes(positions))
                 figures = summarise(experiment, outcomes, yardstick_for(experiment))
                 summaries.append({"label": part.label, **figures})
             if plan.keeps_state:
                 store.save()
             origin = plan.origin | {"extensions": plan.extensions}
+            if plan.extensions:
+                plan.rewrite_configs(root, list(map(_following_limit, experiments)))
             for folder, summary in zip(folders, summaries, strict=True):
-                if plan.extensions:
-                    write_limit(folder, plan.extensions[-1])
                 writer.write_summary(folder, "train", summary | origin)
             writer.write_grid_summary(folders, origin)
         store.tidy()
     return [{"dir": str(folder), **each} for folder, each in zip(folders, summaries, strict=True)]
 
 
-def _entries(plan: Plan, experiments: Sequence[Experiment]) -> list[Entry]:
+def entries_of(experiments: Sequence[Experiment]) -> list[Entry]:
     return [
-        Entry(each, seed, keeps_weights=seed in each.kept_seeds, first_limit=part.limit)
-        for part, each in zip(plan.parts, experiments, strict=True)
+        Entry(each, seed, keeps_weights=seed in each.kept_seeds)
+        for each in experiments
         for seed in each.seeds
     ]
 
 
-def describe_aids(experiment: Experiment) -> str:
-    aids = " ".join(f"agent.{name}={value}" for name, value in experiment.agent.aids().items())
-    return aids and f"Training aids: {aids}"
+def store_of(root: Path, plan: Plan, experiments: Sequence[Experiment]) -> Store:
+    seconds, extension = experiments[0].checkpoints.seconds, len(plan.extensions)
+    return Store(root / writer.RESUME, seconds, keeps_state=plan.keeps_state, extension=extension)
+
+
+def _following_limit(experiment: Experiment) -> dict[str, Any]:
+    return {key: experiment.value(key) for key in ("limit", *experiment.config[FORMULAS])}

@@ -25,6 +25,16 @@ class Schedule(NamedTuple):
     slope: float
     """The change for each tick of the value, or of its logarithm."""
 
+    @property
+    def description(self) -> str:
+        if self.shape == CONSTANT:
+            return f"constant at {self.end:g}"
+        unit = "episodes" if self.by_episode else "steps"
+        if self.shape == LOGARITHMIC:
+            return f"logarithmic in {unit}, down to {self.end:g}"
+        ends = f"from {self.start:g} to {self.end:g}"
+        return f"{list(SHAPES)[self.shape]} {ends} over {self.duration:,} {unit}"
+
 
 SCHEDULE = np.dtype(list(Schedule.__annotations__.items()), align=True)
 """A `Schedule` as a record."""

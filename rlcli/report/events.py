@@ -33,7 +33,7 @@ def write_events(run: Path, destination: Path) -> None:
         with (folder / _FILE.format(round(written))).open("wb") as file:
             records = RecordWriter(file)
             records.write(
-                Event(wall_time=written, file_version="brain.Event:2").SerializeToString()
+                Event(wall_time=written, file_version="policy.Event:2").SerializeToString()
             )
             for row, step in enumerate(steps):
                 event = Event(wall_time=written, step=int(step))

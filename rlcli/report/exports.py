@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rlcli.report.sheets import Sheet
+from rlcli.report.tables import Table
 from rlcli.runs.writer import write_table
 
 _LATEX = {symbol: "\\" + symbol for symbol in "#$%&_{}"} | {
@@ -35,7 +35,7 @@ def _inert(cell: Any) -> Any:
     return None if isinstance(cell, float) and math.isnan(cell) else cell
 
 
-def markdown(tables: Mapping[str, Sequence[Sheet]]) -> str:
+def markdown(tables: Mapping[str, Sequence[Table]]) -> str:
     """`tables` has each task's sheets under its title."""
     blocks = []
     for title, sheets in tables.items():
@@ -52,7 +52,7 @@ def _markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|$&#~]", r"\\\g<0>", text)
 
 
-def latex(tables: Mapping[str, Sequence[Sheet]]) -> str:
+def latex(tables: Mapping[str, Sequence[Table]]) -> str:
     lines = [r"% Needs \usepackage[T1]{fontenc} and \usepackage{booktabs,graphicx}."]
     for title, sheets in tables.items():
         for sheet in sheets:
@@ -60,7 +60,7 @@ def latex(tables: Mapping[str, Sequence[Sheet]]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _latex_table(title: str, sheet: Sheet) -> Iterator[str]:
+def _latex_table(title: str, sheet: Table) -> Iterator[str]:
     caption = _latex_text(" ".join([f"{sheet.title} on {title}.", *sheet.notes]))
     yield from (r"\begin{table}[htbp]", r"\centering", rf"\caption{{{caption}}}", r"\smallskip")
     yield r"\setlength{\tabcolsep}{4pt}"

@@ -13,26 +13,26 @@ from rlcli.report import canvas
 from rlcli.report.canvas import Chart
 from rlcli.report.formats import one_line
 from rlcli.report.samples import GREEDY, TRAINING
-from rlcli.report.tasks import Task
+from rlcli.report.tasks import Comparison
 from rlcli.runner.solved import regret_scale
 
 _MOST_AGENTS = 6
 _OPTIMUM: dict[str, Any] = {"color": canvas.INK, "linestyle": ":", "linewidth": 1.1}
 
 
-def learning_charts(task: Task) -> Iterator[Chart]:
+def learning_charts(task: Comparison) -> Iterator[Chart]:
     yield from _curves(task)
     yield from _final_returns(task)
 
 
-def _selection(task: Task) -> str:
+def _selection(task: Comparison) -> str:
     shown, count = len(task.leaders), len(task.samples)
     if shown == count:
         return ""
     return f" These are the {shown} of {count:,} runs with the highest mean."
 
 
-def _near_the_optimum(task: Task, lowest_end: float) -> tuple[float, float] | None:
+def _near_the_optimum(task: Comparison, lowest_end: float) -> tuple[float, float] | None:
     """Where random play is ruinous, the first episodes would flatten all that follows them."""
     if task.optimal is None or task.random is None:
         return None
@@ -41,7 +41,7 @@ def _near_the_optimum(task: Task, lowest_end: float) -> tuple[float, float] | No
     return (task.optimal - depth, task.optimal + depth / 10) if is_ruinous else None
 
 
-def _curves(task: Task) -> Iterator[Chart]:
+def _curves(task: Comparison) -> Iterator[Chart]:
     titles = {GREEDY: "Greedy evaluation", TRAINING: "Training, with exploration"}
     columns = (column for s in task.leaders for column in next(iter(s.curves.values()), ()))
     agents = [column for column in dict.fromkeys(columns) if column.startswith(f"{GREEDY}_")]
@@ -83,7 +83,7 @@ def _curves(task: Task) -> Iterator[Chart]:
     yield Chart("curves", caption, figure, ("run", "curve", *canvas.CURVE_COLUMNS), rows)
 
 
-def _final_returns(task: Task) -> Iterator[Chart]:
+def _final_returns(task: Comparison) -> Iterator[Chart]:
     shown = {n: s for n, s in enumerate(task.leaders) if s.finished and s.scores}
     if sum(len(sample.scores) for sample in shown.values()) < 2:
         return

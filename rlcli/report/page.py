@@ -6,16 +6,16 @@ from typing import NamedTuple
 import jinja2
 
 from rlcli.report.canvas import COLOURS, FAINT, GRID, INK, SavedChart
-from rlcli.report.sheets import Sheet
+from rlcli.report.tables import Table
 
 MOST_ROWS = 500
 
 
 class Section(NamedTuple):
     title: str
-    sheets: Sequence[Sheet]
+    sheets: Sequence[Table]
     charts: Sequence[SavedChart]
-    settings: Sheet | None
+    settings: Table | None
 
 
 def page_text(title: str, sections: Sequence[Section], notes: Sequence[str]) -> str:

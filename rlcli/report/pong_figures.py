@@ -13,7 +13,7 @@ from rlcli.report.canvas import Chart
 from rlcli.report.formats import in_words
 from rlcli.report.labels import differences, run_names
 from rlcli.report.samples import Sample
-from rlcli.report.tasks import MOST_SIDE_BY_SIDE, Task
+from rlcli.report.tasks import MOST_SIDE_BY_SIDE, Comparison
 
 STATISTICS = Pong.paper_statistics
 RHO = "env.rho"
@@ -26,7 +26,7 @@ Series = dict[float, Sample]
 """Runs that differ in rho alone."""
 
 
-def pong_charts(tasks: Sequence[Task]) -> Iterator[Chart]:
+def pong_charts(tasks: Sequence[Comparison]) -> Iterator[Chart]:
     families = dict(list(_families(tasks).items())[:MOST_SIDE_BY_SIDE])
     for name, series in families.items():
         yield from _through_training(name, series)
@@ -34,7 +34,7 @@ def pong_charts(tasks: Sequence[Task]) -> Iterator[Chart]:
         yield from _against_rho(families)
 
 
-def _families(tasks: Sequence[Task]) -> dict[str, Series]:
+def _families(tasks: Sequence[Comparison]) -> dict[str, Series]:
     samples = [
         sample
         for task in tasks

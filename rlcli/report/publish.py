@@ -11,10 +11,10 @@ from rlcli.report.exports import latex, markdown, write_csv
 from rlcli.report.learning_figures import learning_charts
 from rlcli.report.page import Section, page_text
 from rlcli.report.pong_figures import pong_charts
-from rlcli.report.sheets import Sheet, settings_of
 from rlcli.report.sources import PAGE
 from rlcli.report.sweep_figures import sweep_charts
-from rlcli.report.tasks import Task
+from rlcli.report.tables import Table, settings_of
+from rlcli.report.tasks import Comparison
 from rlcli.runner.watcher import Watcher
 
 MOST_TASKS_DRAWN = 12
@@ -39,8 +39,8 @@ _PLAIN_FIELDS = (
 
 def publish(
     folder: Path,
-    tables: Mapping[Task, Sequence[Sheet]],
-    own_charts: Mapping[Task, Iterable[Chart]],
+    tables: Mapping[Comparison, Sequence[Table]],
+    own_charts: Mapping[Comparison, Iterable[Chart]],
     notes: list[str],
     watcher: Watcher,
 ) -> None:
@@ -91,7 +91,7 @@ def _write_results(path: Path, results: Sequence[Mapping[str, Any]]) -> None:
     write_csv(path, [*_PLAIN_FIELDS, "seeds", *ends], rows)
 
 
-def _title(tasks: Sequence[Task]) -> str:
+def _title(tasks: Sequence[Comparison]) -> str:
     names = list(dict.fromkeys(source.name for task in tasks for source in task.sources))
     more = len(names) - _MOST_NAMES_IN_TITLE
     return ", ".join(names[:_MOST_NAMES_IN_TITLE]) + (f" and {more:,} more" if more > 0 else "")

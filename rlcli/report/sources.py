@@ -20,7 +20,16 @@ from rlcli.runs.writer import CONFIG
 
 PAGE = "report.html"
 
-_HOW_IT_IS_LEARNED = ("observation", "sight", "bins", "bin_low", "bin_high", "use_table", "share")
+_HOW_IT_IS_LEARNED = (
+    "observation",
+    "sight",
+    "bins",
+    "bin_low",
+    "bin_high",
+    "use_table",
+    "share",
+    "channels",
+)
 
 
 @dataclass(frozen=True, eq=False)

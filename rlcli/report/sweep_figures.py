@@ -14,7 +14,7 @@ from rlcli.report import canvas
 from rlcli.report.canvas import COLOURS, Chart
 from rlcli.report.formats import one_line
 from rlcli.report.sources import Source
-from rlcli.report.tasks import MOST_SIDE_BY_SIDE, Task
+from rlcli.report.tasks import MOST_SIDE_BY_SIDE, Comparison
 from rlcli.runner.intervals import Estimate, estimate
 
 _MOST_CHOICES_NAMED = 12
@@ -26,7 +26,7 @@ _STAGES = {
 }
 
 
-def sweep_charts(task: Task) -> Iterator[Chart]:
+def sweep_charts(task: Comparison) -> Iterator[Chart]:
     scored = [(s, name) for s, name in task.sweeps.items() if np.isfinite(s.complete_costs).any()]
     sweeps = dict(scored[:MOST_SIDE_BY_SIDE])
     by_objective: dict[str, dict[Source, str]] = {}

@@ -35,7 +35,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Comparison:
     title: str
     sources: dict[Source, str]
     """Each with its name."""
@@ -145,7 +145,7 @@ def _listed(bounds: Bounds | None) -> list[float] | None:
     return list(bounds) if bounds else None
 
 
-def sort_into_tasks(sources: Sequence[Source], standard: Standard) -> list[Task]:
+def sort_into_tasks(sources: Sequence[Source], standard: Standard) -> list[Comparison]:
     by_task = defaultdict(list)
     for source in sources:
         by_task[json.dumps(source.task, sort_keys=True, default=str)].append(source)
@@ -156,5 +156,7 @@ def sort_into_tasks(sources: Sequence[Source], standard: Standard) -> list[Task]
         labels = differences(members, [source.settings for source in members])
         names = run_names(members, labels, several)
         samples = itertools.chain(*map(samples_of, members, names, labels))
-        tasks.append(Task(title, dict(zip(members, names, strict=True)), list(samples), standard))
+        tasks.append(
+            Comparison(title, dict(zip(members, names, strict=True)), list(samples), standard)
+        )
     return tasks

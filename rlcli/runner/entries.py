@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from enum import Flag, auto
 from typing import NamedTuple
 
-from rlcli.agents.lineup import Weights
+from rlcli.backends.q_network import Weights
 from rlcli.errors import RunError
 from rlcli.runner.evaluation import Score
 from rlcli.runner.experiment import Experiment
 
 HURDLES = (0.25, 0.5, 0.75)
-"""The shares of its budget at which a member can be stopped early."""
+"""The shares of its budget at which a seed can be stopped early."""
 
 
 class Wanted(Flag):
@@ -21,26 +21,29 @@ class Wanted(Flag):
     CURVE = auto()
     WEIGHTS = auto()
     ERRORS = auto()
-    """An exception becomes the failure of its block's members, and the other blocks go on."""
+    """An exception becomes the failure of its seed, and the others go on."""
     RUN = CURVE | WEIGHTS
 
 
 class Entry(NamedTuple):
-    """One member to train."""
+    """One seed to train."""
 
     experiment: Experiment
     seed: int
     bars: tuple[float, ...] = ()
     """If given, the greedy return that it must reach at each of `HURDLES` to go on."""
-    population: int = 0
-    """Entries with different numbers never share a block."""
     keeps_weights: bool = True
-    first_limit: int | None = None
-    """In an extended run, the limit that gave its schedules and its replay their lengths."""
+    is_trial: bool = False
+    """Whether a search chose it. A run's own settings are guarded by its config's checksum."""
+
+    @property
+    def signature(self) -> int:
+        """Unlike that of text, the hash of whole numbers is the same in every process."""
+        return hash((self.seed, self.is_trial and self.experiment.signature))
 
 
 class Metrics(NamedTuple):
-    """A row of `metrics.csv`. Training figures cover the steps since the member's last row."""
+    """A row of `metrics.csv`. Training figures cover the steps since the seed's last row."""
 
     seed: int
     step: int
@@ -57,7 +60,7 @@ class Metrics(NamedTuple):
 
 @dataclass
 class Outcome:
-    """What became of a member."""
+    """What became of a seed."""
 
     seed: int
     steps: int = 0
@@ -67,7 +70,7 @@ class Outcome:
     metrics: list[Metrics] = field(default_factory=list)
     weights: Weights | None = None
     periods: list[tuple[float, float]] = field(default_factory=list)
-    """When each spell of its block's training began and ended, on a clock that processes share."""
+    """When each spell of its training began and ended, on a clock that processes share."""
     at_hurdles: list[float] = field(default_factory=list)
     stopped: bool = False
     next_row: int = 0
@@ -87,7 +90,7 @@ class Outcome:
             self.best_weights = weights and {name: part.copy() for name, part in weights.items()}
 
     def reopen(self) -> None:
-        """Let a member that has finished train on, unless it failed."""
+        """Let a seed that has finished train on, unless it failed."""
         if not self.failure:
             self.mark, self.score = 0, None
             if self.best_step == self.steps:
@@ -96,7 +99,7 @@ class Outcome:
 
     @property
     def final(self) -> Score:
-        """The score of a member that has not failed."""
+        """The score of a seed that has not failed."""
         if self.score is None:
             raise RunError(self.failure)
         return self.score

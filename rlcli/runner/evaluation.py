@@ -8,8 +8,8 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from rlcli.agents.lineup import Minds, lead_of
-from rlcli.agents.match import Match
+from rlcli.core.mapping import QFunctions, lead_of
+from rlcli.core.rollouts import Rollouts
 from rlcli.envs.game import Copies, Game
 from rlcli.envs.outside.habits import Habits
 from rlcli.envs.outside.hosted import HostedCopies
@@ -17,8 +17,7 @@ from rlcli.envs.outside.outside import Outside
 from rlcli.envs.sides import SCRIPTED, role_key
 from rlcli.errors import SeedError
 from rlcli.kernels import Array, Stream, stream_key
-from rlcli.runner import halt
-from rlcli.runner.remembering import remembering
+from rlcli.runner import stop_signal
 from rlcli.schema import Key, Settings
 
 OBSERVATION_BYTES = 2**25
@@ -86,7 +85,7 @@ class Played(NamedTuple):
 
 def evaluate(
     game: Game,
-    minds: Minds,
+    q_functions: QFunctions,
     seed: int,
     episodes: int | None,
     stats_epsilon: float = 0.0,
@@ -98,19 +97,19 @@ def evaluate(
     With `stats_epsilon`, the statistics come from a second set of episodes, played with it.
     """
     key = stream_key(seed, stream)
-    played = Episodes(game, minds, key)
+    played = Episodes(game, q_functions, key)
     played.add(episodes or FEWEST_EPISODES)
     if episodes is None:
         played.go_on(steps, _rough_random_return(game))
     score = played.score()
     if stats_epsilon:
-        played = Episodes(game, minds, key, stats_epsilon)
+        played = Episodes(game, q_functions, key, stats_epsilon)
         played.add(score.episodes)
         score = score._replace(stats=played.score().stats)
     return score
 
 
-def random_score(game: Game, frozen: Minds, episodes: int, steps: int = 0) -> Score:
+def random_score(game: Game, frozen: QFunctions, episodes: int, steps: int = 0) -> Score:
     """Every learning player acts at random, for at least `episodes` and about `steps`."""
     played = Episodes(game, frozen, stream_key(0, Stream.EVALUATION), skips_faults=True)
     played.add(episodes)
@@ -132,12 +131,12 @@ def as_scored(game: Game) -> Game:
 
 
 class Episodes:
-    """A policy's episodes so far. Learning players that have no mind here play at random."""
+    """A policy's episodes so far. Learning players that have no Q-function here play at random."""
 
     def __init__(
         self,
         game: Game,
-        minds: Minds,
+        q_functions: QFunctions,
         key: np.uint64,
         epsilon: float = 0.0,
         *,
@@ -148,12 +147,11 @@ class Episodes:
         self._hosted = game if isinstance(game, Outside) and not game.is_compiled else None
         self._habits = self._hosted.habits if self._hosted else Habits(draws=True)
         self._together = 1 if self._hosted else MOST_COPIES
-        if not all(isinstance(q, np.ndarray) for q in minds.values()):
-            minds = {player: remembering(game, q) for player, q in minds.items()}
+        if not all(isinstance(q, np.ndarray) for q in q_functions.values()):
             fit = max(1, OBSERVATION_BYTES // game.new_observations(game.players).nbytes)
             if not (self._habits.remembers or self._habits.shares_state):
                 self._together = min(fit, MOST_OUTSIDE_COPIES if self._hosted else MOST_COPIES)
-        self._minds, self._key, self._epsilon = minds, key, epsilon
+        self._q_functions, self._key, self._epsilon = q_functions, key, epsilon
         self._skips_faults, self._faults, self._sound, self._begun = skips_faults, 0, 0, 0
         self._copies: Copies | None = None
         self._groups: list[Played] = []
@@ -214,18 +212,20 @@ class Episodes:
     def _play(self, copies: Copies, numbers: range) -> Played | None:
         count = len(numbers)
         try:
-            match = Match(self._game, self._minds, copies, self._key, numbers, self._epsilon)
-            while match.advance(self._game.steps_per_call):
-                halt.check()
+            rollouts = Rollouts(
+                self._game, self._q_functions, copies, self._key, numbers, self._epsilon
+            )
+            while rollouts.advance(self._game.steps_per_call):
+                stop_signal.check()
         except SeedError:
             self._faults += 1
             if not self._skips_faults or self._faults > 100 * (1 + self._sound):
                 raise
             return None
-        halt.check()
+        stop_signal.check()
         self._sound += count
-        traces = copies.rules.progress["trace"][:count].copy() if self._hosted else match.steps
-        return Played(copies.states[:count].copy(), match.returns, match.steps, traces)
+        traces = copies.rules.progress["trace"][:count].copy() if self._hosted else rollouts.steps
+        return Played(copies.states[:count].copy(), rollouts.returns, rollouts.steps, traces)
 
 
 def _holding(copies: Copies) -> AbstractContextManager[Any]:
@@ -236,4 +236,4 @@ def _holding(copies: Copies) -> AbstractContextManager[Any]:
 def compile_evaluation(game: Game) -> None:
     """Play nothing, so that compilation is over before a clock starts."""
     game = as_scored(game)
-    Match(game, {}, game.open(0), np.uint64(0), range(0))
+    Rollouts(game, {}, game.open(0), np.uint64(0), range(0))

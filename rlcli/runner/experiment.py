@@ -2,26 +2,22 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal
 
-from rlcli.agents.agent import Agent, Member
+from rlcli.agents.agent import Agent, Seed
 from rlcli.agents.frozen import Frozen
-from rlcli.agents.lineup import QFunction, Weights, brains_of
+from rlcli.backends.q_network import Weights
+from rlcli.core.mapping import QFunction, trainable_policies
 from rlcli.envs.game import Game
 from rlcli.errors import InputError
 from rlcli.policies.policy import Policy
 from rlcli.runner.evaluation import Evaluation
 from rlcli.schema import Key, Settings
 
-if TYPE_CHECKING:
-    from rlcli.runner.snapshots import Snapshot
-    from rlcli.runner.training import Task
-
-MOST_MEMBERS = 100_000
+MOST_SEEDS = 100_000
 
 
 @dataclass(frozen=True)
@@ -33,7 +29,7 @@ class Run(Settings):
     ]
     limit: Annotated[int, Key("environment steps of training for each seed", least=1)]
     seed: Annotated[int, Key("the first seed", least=0)]
-    seeds: Annotated[int, Key("how many seeds", least=1, most=MOST_MEMBERS)]
+    seeds: Annotated[int, Key("how many seeds", least=1, most=MOST_SEEDS)]
     device: Annotated[
         Literal["auto", "cpu", "cuda"], Key("auto, cpu or cuda; tables always use the CPU")
     ]
@@ -55,37 +51,18 @@ class Checkpoints(Settings):
     ]
 
 
-Report = Callable[[int], None]
-"""Is told of each stretch of training steps, and may raise to stop the work."""
-
-
-class Pool(Protocol):
-    saves_state: bool
-    """Whether its workers can save a block in mid-training, and go on from there."""
-
-    def run(
-        self,
-        experiments: Sequence["Experiment"],
-        tasks: Iterable["Task"],
-        report: Report,
-        finish: Callable[["Snapshot"], None],
-    ) -> None:
-        """Run the tasks, drawing few ahead, and hand each result to `finish` in the caller's
-        thread. `experiments` has one for each task. While it waits, it reports 0 steps."""
-
-
 @dataclass(frozen=True)
 class Launcher(Settings, ABC):
-    """Where blocks run."""
+    """Where seeds train."""
 
     @property
     def is_remote(self) -> bool:
-        """Whether blocks run on other machines than this one."""
+        """Whether they train on other machines than this one."""
         return False
 
     @abstractmethod
-    def open(self, workers: int | None, needs_gpu: bool) -> AbstractContextManager[Pool]:
-        """Raises `InputError` if the work could not run there."""
+    def open(self, workers: int | None, needs_gpu: bool) -> AbstractContextManager[Any]:
+        """Gives a `Pool`. Raises `InputError` if the work could not run there."""
 
 
 @dataclass(frozen=True)
@@ -110,19 +87,23 @@ class Experiment:
         opponent = self.evaluation.opponent
         return self.game.against(opponent) if opponent else self.game
 
-    def frozen_minds(self, game: Game) -> dict[int, QFunction]:
+    def frozen_q_functions(self, game: Game) -> dict[int, QFunction]:
         found: dict[int, QFunction] = {}
         for side in game.sides:
-            found |= self.frozen[side.role].minds(game, side, self.device) if side.is_frozen else {}
+            found |= (
+                self.frozen[side.role].q_functions(game, side, self.device)
+                if side.is_frozen
+                else {}
+            )
         return found
 
-    def minds(self, weights: Weights) -> dict[int, QFunction]:
+    def q_functions(self, weights: Weights) -> dict[int, QFunction]:
         """For the test game, with these weights for its learning players."""
         game = self.test_game
-        return self.frozen_minds(game) | self.agent.minds(game, weights, self.device)
+        return self.frozen_q_functions(game) | self.agent.q_functions(game, weights, self.device)
 
     def check_trainable(self) -> None:
-        if not brains_of(self.game):
+        if not trainable_policies(self.game):
             keys = " or ".join(dict.fromkeys(f"env.{side.key}=learn" for side in self.game.sides))
             raise InputError(
                 f"No side learns: set {keys}. To score fixed players against each other, give "
@@ -130,7 +111,7 @@ class Experiment:
             )
         for side in self.game.sides:
             frozen = self.frozen.get(side.role)
-            if frozen and frozen.agent.has_memory(self.game) and not self.agent.uses_device:
+            if frozen and frozen.agent.has_memory(self.game) and self.agent.family == "table":
                 raise InputError(f"{side.role} has a memory, so only agent=dqn can train with it.")
 
     @property
@@ -148,8 +129,10 @@ class Experiment:
 
     @cached_property
     def signature(self) -> int:
-        """Tells trials apart. The limit is left out, because a run can be extended."""
-        return zlib.crc32(repr((self.config["agent"], self.config["policy"])).encode())
+        """Tells trials apart."""
+        return zlib.crc32(
+            repr((self.config["agent"], self.config["policy"], self.run.limit)).encode()
+        )
 
     def value(self, key: str) -> Any:
         section, _, name = key.rpartition(".")
@@ -159,5 +142,7 @@ class Experiment:
         """Nothing else follows the new limit."""
         return replace(self, run=replace(self.run, limit=limit))
 
-    def member(self, seed: int, limit: int | None = None) -> Member:
-        return Member(self.agent, self.policy, limit or self.run.limit, seed, self.run.episodes)
+    def training(self, seed: int) -> Seed:
+        game, run = self.game, self.run
+        frozen = self.frozen_q_functions(game)
+        return Seed(seed, game, self.policy, run.limit, run.episodes, frozen, self.device)

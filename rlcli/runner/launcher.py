@@ -1,4 +1,4 @@
-"""Spreads blocks over this machine's cores."""
+"""Spreads seeds over this machine's cores."""
 
 import os
 import signal
@@ -15,12 +15,13 @@ from typing import Any
 import loky
 import psutil
 
+from rlcli.agents.tabular import Tabular
 from rlcli.errors import RunError, StorageError
-from rlcli.runner import halt
+from rlcli.runner import stop_signal
 from rlcli.runner.entries import Wanted
-from rlcli.runner.experiment import Experiment, Launcher, Pool, Report
+from rlcli.runner.experiment import Experiment, Launcher
 from rlcli.runner.snapshots import Snapshot
-from rlcli.runner.training import Task, start_learner
+from rlcli.runner.training import Pool, Report, Task, start_learner
 from rlcli.runs.hold import HOLD, Hold
 from rlcli.safe_path import end_safe_path, safe_path
 
@@ -64,14 +65,15 @@ class LocalPool:
         first = next(rest)
         unsent = chain([first], rest)
         holds_lock = any(
-            e.agent.uses_device or e.frozen or not e.game.is_compiled for e in experiments
+            e.agent.uses_torch(e.game, e.device) or e.frozen or not e.game.is_compiled
+            for e in experiments
         )
         is_brief = not holds_lock and _steps_per_pause(experiments, first.wanted) < THREADED_STEPS
-        # One GPU is busy enough with one block, so CUDA blocks take turns in this process.
+        # One GPU is busy enough with one seed, so its seeds take turns in this process.
         if workers <= 1 or is_brief or any(e.device != "cpu" for e in experiments):
             for task in unsent:
                 finish(task.run(report))
-                halt.check()
+                stop_signal.check()
         elif holds_lock:
             self._processes.start(workers, first)
             try:
@@ -89,14 +91,15 @@ class LocalPool:
 
 
 def _steps_per_pause(experiments: Sequence[Experiment], wanted: Wanted) -> float:
-    """Roughly how far compiled code plays between two returns to Python."""
+    """Roughly how long compiled code runs between two returns to Python, in a table's steps."""
     steps = pauses = 0
     for each in experiments:
         run, scoring = each.run, each.evaluation
         has_rows = Wanted.CURVE in wanted and scoring.every
         rows = (run.episodes or run.limit) // scoring.every if has_rows else 0
-        episodes = scoring.episodes + rows * scoring.curve_episodes
-        steps += run.limit + episodes * min(each.game.horizon, USUAL_EPISODE)
+        episodes = (scoring.episodes or 0) + rows * scoring.curve_episodes
+        steps += run.limit * each.agent.step_effort // Tabular.step_effort
+        steps += episodes * min(each.game.horizon, USUAL_EPISODE)
         pauses += 1 + rows
     return steps / pauses
 
@@ -108,20 +111,20 @@ def _spread(
     report: Report,
     finish: Callable[[Snapshot], None],
 ) -> None:
-    """Whatever ends this early, each block under way is first given the time to save itself."""
+    """Whatever ends this early, each seed under way is first given the time to save itself."""
     sent: dict[Future[Snapshot], int] = {}
-    with halt.deferred():
+    with stop_signal.deferred():
         try:
             while True:
                 for task in islice(unsent, TASKS_PER_WORKER * workers - len(sent)):
-                    sent[crew.submit(task, report)] = task.keeper.block
+                    sent[crew.submit(task, report)] = task.checkpointer.task
                 if not sent:
                     break
                 for future in wait(sent, POLL_SECONDS, FIRST_COMPLETED).done:
                     del sent[future]
                     finish(future.result())
                 report(crew.unreported_steps())
-                halt.check()
+                stop_signal.check()
         except BaseException:
             for future in wait(crew.halt(sent)).done:
                 if isinstance(error := future.exception(), StorageError):
@@ -135,7 +138,7 @@ class _Threads:
     def __init__(self, workers: int) -> None:
         self._halted = threading.Event()
         self._executor = ThreadPoolExecutor(
-            workers, initializer=halt.obey, initargs=(self._halted.is_set,)
+            workers, initializer=stop_signal.obey, initargs=(self._halted.is_set,)
         )
 
     def submit(self, task: Task, report: Report) -> Future[Snapshot]:
@@ -163,7 +166,7 @@ class _Processes:
         self._training.clear()
         if self._workers < workers:
             self.close()
-            start_learner(first.entries[:1])  # compile once, here, and not in every worker
+            start_learner(first.entry)  # compile once, here, and not in every worker
             context, self._workers = loky.backend.get_context(), workers
             with safe_path() as setting:  # the first queue starts a process that tracks it
                 self._reports, self._halted = context.Queue(), context.Event()
@@ -182,15 +185,15 @@ class _Processes:
     def unreported_steps(self) -> int:
         total = 0
         while not self._reports.empty():
-            block, steps = self._reports.get()
-            self._training.add(block)
+            task, steps = self._reports.get()
+            self._training.add(task)
             total += steps
         return total
 
     def halt(self, sent: dict[Future[Snapshot], int]) -> list[Future[Snapshot]]:
         """A worker that is still loading has nothing to save."""
         self._halted.set()
-        return [future for future, block in sent.items() if block in self._training]
+        return [future for future, task in sent.items() if task in self._training]
 
     def close(self) -> None:
         if self._executor:
@@ -203,7 +206,7 @@ def _signals_blocked() -> Iterator[None]:
     if os.name != "posix":
         yield
         return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, halt.SIGNALS)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, stop_signal.SIGNALS)
     try:
         yield
     finally:
@@ -218,8 +221,8 @@ def _join_parent(reports: Any, halted: Any, parent: int) -> None:
     global _to_parent
     _to_parent = reports
     end_safe_path()
-    halt.obey(halted.is_set)
-    for number in halt.SIGNALS:
+    stop_signal.obey(halted.is_set)
+    for number in stop_signal.SIGNALS:
         signal.signal(number, signal.SIG_IGN)
 
     def watch() -> None:
@@ -234,4 +237,4 @@ def _join_parent(reports: Any, halted: Any, parent: int) -> None:
 
 def _train_in_worker(task: Task, hold: Hold | None) -> Snapshot:
     HOLD.set(hold)
-    return task.run(lambda steps: _to_parent.put((task.keeper.block, steps)))
+    return task.run(lambda steps: _to_parent.put((task.checkpointer.task, steps)))

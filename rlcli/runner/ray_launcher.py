@@ -1,4 +1,4 @@
-"""Sends blocks to a Ray cluster. Ray is imported only when one is opened."""
+"""Sends seeds to a Ray cluster. Ray is imported only when one is opened."""
 
 import importlib.util
 import logging
@@ -19,17 +19,17 @@ from typing import Annotated, Any
 from unittest.mock import patch
 
 from rlcli.errors import InputError, RunError
-from rlcli.runner import halt
-from rlcli.runner.experiment import Experiment, Launcher, Pool, Report
+from rlcli.runner import stop_signal
+from rlcli.runner.experiment import Experiment, Launcher
 from rlcli.runner.launcher import POLL_SECONDS, granted_workers
 from rlcli.runner.snapshots import Snapshot
-from rlcli.runner.training import Task
+from rlcli.runner.training import Pool, Report, Task
 from rlcli.schema import Key
 
 _TOKEN = secrets.token_hex(32)
 """Ray reads its token once in a process."""
 TASKS_PER_CORE = 2
-"""A table's block can take less time than sending it does, so blocks travel in bundles."""
+"""A table's seed can take less time than sending it does, so seeds travel in bundles."""
 LARGEST_BUNDLE = 16
 """Nothing of a bundle is saved until all of it is back."""
 _confined_ray: object = None
@@ -150,7 +150,7 @@ class _RayPool:
         paths = [str(Path(path).absolute()) for path in sys.path]
         while True:
             while len(steps) < window and (bundle := list(islice(unsent, size))):
-                bundled = [entry.experiment for task in bundle for entry in task.entries]
+                bundled = [task.entry.experiment for task in bundle]
                 gpus = any(each.device == "cuda" for each in bundled)
                 task = self._task.options(max_retries=self._retries, num_gpus=int(gpus))
                 sent = task.remote(paths, self._folder, pickle.dumps(bundle))
@@ -161,7 +161,7 @@ class _RayPool:
             for snapshot in _fetch(ready[0]) if ready else ():
                 finish(snapshot)
             report(steps.pop(ready[0]) if ready else 0)
-            halt.check()
+            stop_signal.check()
 
 
 def _fetch(result: Any) -> Any:
@@ -172,7 +172,7 @@ def _fetch(result: Any) -> Any:
     except ray.exceptions.RayTaskError as error:
         raise error.cause from None
     except ray.exceptions.RayError as error:
-        raise RunError(f"Ray could not finish a block: {error}") from None
+        raise RunError(f"Ray could not finish a seed: {error}") from None
 
 
 def _train_bundle(paths: list[str], folder: Path | None, work: bytes) -> bytes:

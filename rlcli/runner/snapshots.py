@@ -1,4 +1,4 @@
-"""A block at one moment, and the files that hold such moments."""
+"""A seed at one moment, and the files that hold such moments."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -16,29 +16,26 @@ _OUTCOME_BYTES, _ROW_BYTES = 1500, 500
 
 @dataclass
 class Snapshot:
-    block: int = 0
-    """Its number among the blocks of its run, grid or sweep."""
+    outcome: Outcome
+    task: int = 0
+    """Its number among all the seeds of its run, grid or sweep."""
     signature: int = 0
-    """Of its entries."""
+    """Of its entry."""
     extension: int = 0
     """How often the run had been extended."""
-    outcomes: list[Outcome] = field(default_factory=list)
     state: dict[str, Array] = field(default_factory=dict)
     """The learner's; empty if it will not train on."""
     serial: int = 0
-    """How often the block has been saved."""
+    """How often the seed has been saved."""
     replay: list[int] = field(default_factory=list)
-    """The serials of the files that make up its replay."""
+    """The serials of the files that make up its replay buffer."""
 
     @property
     def size(self) -> int:
         """Roughly, in bytes of memory."""
-        total = sum(part.nbytes for part in self.state.values())
-        for outcome in self.outcomes:
-            total += _OUTCOME_BYTES + _ROW_BYTES * len(outcome.metrics)
-            for weights in filter(None, (outcome.weights, outcome.best_weights)):
-                total += sum(part.nbytes for part in weights.values())
-        return total
+        groups = filter(None, (self.state, self.outcome.weights, self.outcome.best_weights))
+        tensors = sum(part.nbytes for group in groups for part in group.values())
+        return tensors + _OUTCOME_BYTES + _ROW_BYTES * len(self.outcome.metrics)
 
 
 def write_snapshots(
@@ -57,16 +54,14 @@ def write_snapshots(
         }
 
     def packed(outcome: Outcome) -> dict[str, Any]:
-        if not (outcome.weights or outcome.best_weights):
-            return vars(outcome)
         return vars(outcome) | {name: named(getattr(outcome, name)) for name in _WEIGHTS}
 
-    blocks = [
-        vars(each) | {"outcomes": list(map(packed, each.outcomes)), "state": named(each.state)}
+    tasks = [
+        vars(each) | {"outcome": packed(each.outcome), "state": named(each.state)}
         for each in snapshots
     ]
     write_sealed(
-        path, {"blocks": blocks, "clock": list(clock), "seconds": seconds}, dict(tensors.values())
+        path, {"tasks": tasks, "clock": list(clock), "seconds": seconds}, dict(tensors.values())
     )
 
 
@@ -74,29 +69,29 @@ class SnapshotFile(Sealed):
     def __init__(self, path: Path, way_out: str) -> None:
         super().__init__(path, way_out)
         with self.reading():
-            self.blocks = {int(each["block"]): each for each in self.document["blocks"]}
+            self.tasks = {int(each["task"]): each for each in self.document.get("tasks", ())}
             self.clock = list(map(float, self.document["clock"]))
             self.seconds = float(self.document["seconds"])
 
-    def snapshot(self, block: int, *, weights: bool = False, state: bool = False) -> Snapshot:
+    def snapshot(self, task: int, *, weights: bool = False, state: bool = False) -> Snapshot:
         with self.reading():
-            saved = self.blocks[block]
-            outcomes = [self._outcome(each, weights) for each in saved["outcomes"]]
-            tensors = self._tensors(saved["state"]) if state else {}
+            saved = self.tasks[task]
+            tensors = self.tensors(saved["state"]) if state else {}
             replay = list(map(int, saved["replay"]))
             numbers = {name: int(saved[name]) for name in ("signature", "extension", "serial")}
-            return Snapshot(block, outcomes=outcomes, state=tensors, replay=replay, **numbers)
+            outcome = self.outcome(saved["outcome"], weights)
+            return Snapshot(outcome, task, state=tensors, replay=replay, **numbers)
 
-    def _outcome(self, saved: dict[str, Any], weights: bool) -> Outcome:
+    def outcome(self, saved: dict[str, Any], weights: bool) -> Outcome:
         outcome = Outcome(**saved)
         for name in _WEIGHTS:
-            setattr(outcome, name, self._tensors(saved[name]) if weights and saved[name] else None)
+            setattr(outcome, name, self.tensors(saved[name]) if weights and saved[name] else None)
         if saved["score"]:
-            mean, noise, stats, by_player = saved["score"]
-            outcome.score = Score(mean, noise, stats, tuple(by_player))
+            score = Score(*saved["score"])
+            outcome.score = score._replace(by_player=tuple(score.by_player))
         outcome.metrics = [Metrics._make((*row[:-1], tuple(row[-1]))) for row in saved["metrics"]]
         outcome.periods = [(begin, end) for begin, end in saved["periods"]]
         return outcome
 
-    def _tensors(self, names: dict[str, str]) -> dict[str, Array]:
+    def tensors(self, names: dict[str, str]) -> dict[str, Array]:
         return {name: self.tensor(stored) for name, stored in names.items()}

@@ -1,10 +1,9 @@
-"""What the blocks of a run, a grid or a sweep have come to, in memory and under `resume/`.
+"""What the seeds of a run, a grid or a sweep have come to, in memory and under `resume/`.
 
-Finished blocks wait in memory, and go to disk together as `done<number>`, because a file for each
-would cost more than training a small table does. A block under way has a folder of its own.
+Finished seeds wait in memory, and go to disk together as `finished<number>`, because a file for
+each would cost more than training a small table does. A seed under way has a folder of its own.
 """
 
-import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,15 +12,27 @@ from functools import lru_cache
 from pathlib import Path
 
 from rlcli.errors import InputError, StorageError
-from rlcli.runner import halt
+from rlcli.kernels import Array
+from rlcli.runner import stop_signal
+from rlcli.runner.checkpointer import (
+    STATE,
+    Checkpointer,
+    Timer,
+    numbered,
+    numbers_in,
+    open_replay,
+    prune,
+    write_replay,
+)
 from rlcli.runner.entries import Entry, Outcome
-from rlcli.runner.keeper import STATE, Keeper, Timer, numbered, numbers_in, open_replay, prune
+from rlcli.runner.format1 import Format1
 from rlcli.runner.snapshots import Snapshot, SnapshotFile, write_snapshots
+from rlcli.runs.writer import remove
 
 MOST_WAITING_BYTES = 2**22
 QUICK_SECONDS = 0.1
 """Tables that took longer to publish are not published again on the way out."""
-_DONE, _BLOCK = "done", "block"
+_DONE, _TASK = "finished", "task"
 
 
 class Store:
@@ -40,89 +51,121 @@ class Store:
         self._extension, self._thread = extension, threading.get_ident()
         self._waiting: dict[int, Snapshot] = {}
         self._files: dict[int, int] = {}
-        """The latest file that has each block."""
+        """The latest file that has each task."""
         self._signatures: dict[int, int] = {}
-        """Of the blocks on disk that have reached the present limit, until they are enrolled."""
+        """Of the tasks on disk that have reached the present limit, until they are enrolled."""
         self._finished: set[int] = set()
         self._begun: set[int] = set()
         self._waiting_bytes = self._enrolled = self._last_file = 0
         self._clock: list[float] = []
         self._saved_readings, self._has_trained, self._began = 0, False, time.perf_counter()
-        # Twice as often as the blocks, so that tables follow soon after a block's checkpoint.
+        # Twice as often as the seeds, so that tables follow soon after a seed's checkpoint.
         self._saving, self._publishing = (Timer(seconds and seconds / 2) for _ in range(2))
         self._publish: Callable[[], None] = lambda: None
         self._open = lru_cache(maxsize=2)(self._open_done)
+        self._earlier = Format1(folder) if folder else None
         if folder:
             self._survey()
 
     def _survey(self) -> None:
         """Find what has been saved. Any damage shows now, before more work is built on it."""
+        for file in self._earlier.done if self._earlier else ():
+            self._read_clock(file)
         for number in numbers_in(self._folder, _DONE):
             file, self._last_file = self._open(number), number
             file.verify()
-            self._clock += file.clock
-            self._began = time.perf_counter() - file.seconds
-            for snapshot in map(file.snapshot, file.blocks):
-                self._files[snapshot.block] = self._last_file
+            self._read_clock(file)
+            for snapshot in map(file.snapshot, file.tasks):
+                self._files[snapshot.task] = self._last_file
                 if snapshot.extension == self._extension:
-                    self._signatures[snapshot.block] = snapshot.signature
-        self._saved_readings, self._finished = len(self._clock), set(self._signatures)
-        self._begun = set(numbers_in(self._folder, _BLOCK, ""))
-        for block in self._begun - self._finished:
-            if file_so_far := self._latest(block):
+                    self._signatures[snapshot.task] = snapshot.signature
+        self._finished = set(self._signatures)
+        self._begun = set(numbers_in(self._folder, _TASK, ""))
+        for task in self._begun - self._finished:
+            if file_so_far := self._latest(task):
                 file_so_far.verify()
-                for serial in file_so_far.snapshot(block).replay:
-                    open_replay(self._place(block), serial).verify()
+                for serial in file_so_far.snapshot(task).replay:
+                    open_replay(self._place(task), serial).verify()
+
+    def _read_clock(self, file: SnapshotFile) -> None:
+        self._clock += file.clock
+        self._began, self._saved_readings = time.perf_counter() - file.seconds, len(self._clock)
 
     @property
     def seconds(self) -> float:
         """The time spent on its work, before a resume too."""
         return time.perf_counter() - self._began
 
-    def enrol(self, entries: Sequence[Entry]) -> int:
-        """The next block's number."""
-        block, self._enrolled = self._enrolled, self._enrolled + 1
-        if block in self._signatures and self._signatures.pop(block) != _signature(entries):
-            raise InputError(
-                f"{self._folder} holds other trials than those that come up now. To be resumed, a "
-                "sweep needs the same settings, and an optimizer whose only source of chance is "
-                "the generator that it is given."
-            )
-        return block
+    def enrol(self, entries: Sequence[Entry]) -> range:
+        """The next tasks' numbers."""
+        tasks = range(self._enrolled, self._enrolled + len(entries))
+        self._enrolled = tasks.stop
+        for task, entry in zip(tasks, entries, strict=True):
+            if task in self._signatures and self._signatures.pop(task) != entry.signature:
+                raise InputError(
+                    f"{self._folder} holds other trials than those that come up now. To be "
+                    "resumed, a sweep needs the same settings, and an optimizer whose only source "
+                    "of chance is the generator that it is given."
+                )
+        if self._earlier:
+            new = {at for at, task in enumerate(tasks) if not self._has_saved(task)}
+            for at, is_done, snapshot, stored in self._earlier.snapshots(entries, new):
+                snapshot.task, snapshot.signature = tasks[at], entries[at].signature
+                self._inherit(snapshot, is_done, stored)
+        return tasks
 
-    def has_finished(self, block: int) -> bool:
-        return block in self._finished
+    def _has_saved(self, task: int) -> bool:
+        is_begun = task in self._begun and numbers_in(self._place(task), STATE)
+        return task in self._finished or bool(is_begun)
 
-    def keeper(self, block: int, entries: Sequence[Entry], saves_state: bool) -> Keeper:
-        self._has_trained, start = True, Snapshot(block, _signature(entries), self._extension)
+    def _inherit(self, snapshot: Snapshot, is_done: bool, stored: tuple[Array, Array]) -> None:
+        place = self._place(snapshot.task)
+        if len(stored[0]):
+            write_replay(place, snapshot.serial, *stored)
+            snapshot.replay = [snapshot.serial]
+        if not is_done:
+            write_snapshots(numbered(place, STATE, snapshot.serial), [snapshot])
+            self._begun.add(snapshot.task)
+            return
+        self.add(snapshot)
+        if snapshot.extension < self._extension:
+            self.save()
+            self._finished.remove(snapshot.task)
+
+    def has_finished(self, task: int) -> bool:
+        return task in self._finished
+
+    def checkpointer(self, task: int, entry: Entry, saves_state: bool) -> Checkpointer:
+        start = Snapshot(Outcome(entry.seed), task, entry.signature, self._extension)
+        self._has_trained = True
         if not (self._is_on_disk and saves_state):
-            return Keeper(start)
-        if (block in self._begun or block in self._files) and (file := self._latest(block)):
-            saved = file.snapshot(block, weights=True, state=True)
+            return Checkpointer(start)
+        spared = self._open(self._files[task]).snapshot(task).replay if task in self._files else []
+        if (task in self._begun or task in self._files) and (file := self._latest(task)):
+            saved = file.snapshot(task, weights=True, state=True)
             if saved.extension < self._extension:
                 saved.extension = self._extension
-                for outcome in saved.outcomes:
-                    outcome.reopen()
+                saved.outcome.reopen()
             # After a kill, a sweep against the clock may go another way from its last reading.
             if saved.state and saved.signature == start.signature:
                 start = saved
-        return Keeper(start, self._place(block), self._seconds, self._keeps_state)
+        return Checkpointer(start, self._place(task), self._seconds, self._keeps_state, spared)
 
     def add(self, snapshot: Snapshot) -> None:
-        with halt.deferred():
-            self._waiting[snapshot.block] = snapshot
-            self._finished.add(snapshot.block)
+        with stop_signal.deferred():
+            self._waiting[snapshot.task] = snapshot
+            self._finished.add(snapshot.task)
             self._waiting_bytes += snapshot.size
             if self._waiting_bytes > MOST_WAITING_BYTES:
                 self.save()
 
-    def outcomes(self, block: int, *, weights: bool) -> list[Outcome]:
-        """As far as the block has come; none if it has not been saved."""
-        if block in self._waiting:
-            return self._waiting[block].outcomes
-        halt.check()
-        file = self._open(self._files[block]) if block in self._finished else self._latest(block)
-        return file.snapshot(block, weights=weights).outcomes if file else []
+    def outcome(self, task: int, *, weights: bool) -> Outcome | None:
+        """As far as the seed has come; none if it has not been saved."""
+        if task in self._waiting:
+            return self._waiting[task].outcome
+        stop_signal.check()
+        file = self._open(self._files[task]) if task in self._finished else self._latest(task)
+        return file.snapshot(task, weights=weights).outcome if file else None
 
     def stopwatch(self) -> Callable[[], float]:
         """Seconds since the search began. Readings are saved, and a resumed search gets them again,
@@ -146,7 +189,7 @@ class Store:
         try:
             yield
         except BaseException:
-            halt.obey(halt.never)
+            stop_signal.obey(stop_signal.never)
             self.save()
             if self._publishing.cost < QUICK_SECONDS:
                 with suppress(StorageError):  # the checkpoints are safe, and they are what counts
@@ -160,57 +203,68 @@ class Store:
             with self._saving.timing():
                 self.save()
         if self._publishing.is_due:
-            with self._publishing.timing():
+            # On Windows, a table that a spreadsheet has open cannot be replaced.
+            with self._publishing.timing(), suppress(StorageError):
                 self._publish()
 
     def save(self) -> None:
         readings = self._clock[self._saved_readings :]
         if not (self._is_on_disk and (self._waiting or readings)):
             return
-        with halt.deferred():
+        with stop_signal.deferred():
             path = numbered(self._folder, _DONE, self._last_file + 1)
             write_snapshots(path, self._waiting.values(), readings, self.seconds)
             self._last_file, self._saved_readings = self._last_file + 1, len(self._clock)
+            for task in self._waiting.keys() & numbers_in(self._folder, _TASK, ""):
+                if task not in self._files:  # an extension's are left until it is done
+                    self._keep_only(task, self._waiting[task].replay)
             self._files |= dict.fromkeys(self._waiting, self._last_file)
-            for block in self._waiting.keys() & numbers_in(self._folder, _BLOCK, ""):
-                if replay := self._waiting[block].replay:
-                    prune(self._place(block), (), replay)
-                else:
-                    shutil.rmtree(self._place(block))
             self._waiting, self._waiting_bytes = {}, 0
 
     def tidy(self) -> None:
         """When the results are written: keep only what an extension would need."""
+        files = self._files if self._keeps_state else {}
+        for task in numbers_in(self._folder, _TASK, ""):
+            file = self._open(files[task]) if task in files else None
+            self._keep_only(task, file.snapshot(task).replay if file else [])
         self._open.cache_clear()
-        needed = set(self._files.values()) if self._keeps_state else set()
-        for number in set(numbers_in(self._folder, _DONE)) - needed:
-            numbered(self._folder, _DONE, number).unlink()
-        for block in () if self._keeps_state else numbers_in(self._folder, _BLOCK, ""):
-            shutil.rmtree(self._place(block))
+        for number in set(numbers_in(self._folder, _DONE)) - set(files.values()):
+            remove(numbered(self._folder, _DONE, number))
+        self.drop_format1()
 
-    def _place(self, block: int) -> Path:
-        return self._folder / f"{_BLOCK}{block}"
+    def drop_format1(self) -> None:
+        if self._earlier:
+            self._earlier.remove()
+            self._earlier = None
+
+    def withdraw(self) -> None:
+        """Remove what has been trained towards the present extension."""
+        found = [numbered(self._folder, _DONE, n) for n in numbers_in(self._folder, _DONE)]
+        self._open.cache_clear()
+        for path in (*found, *self._folder.glob(f"{_TASK}*/{STATE}*")):
+            tasks = SnapshotFile(path, "Remove it.").tasks.values()
+            if any(each["extension"] == self._extension for each in tasks):
+                remove(path)
+
+    def _keep_only(self, task: int, replay: list[int]) -> None:
+        if replay:
+            prune(self._place(task), (), replay)
+        else:
+            remove(self._place(task))
+
+    def _place(self, task: int) -> Path:
+        return self._folder / f"{_TASK}{task}"
 
     def _open_done(self, number: int) -> SnapshotFile:
         way_out = "Remove it, and the seeds that it holds train again."
         return SnapshotFile(numbered(self._folder, _DONE, number), way_out)
 
-    def _latest(self, block: int) -> SnapshotFile | None:
-        """An unfinished block's last checkpoint, or else its end before the run was extended."""
-        if serials := numbers_in(self._place(block), STATE):
-            back = "the checkpoint before it" if len(serials) > 1 else "their start"
-            way_out = f"Remove it, and its seeds go on from {back}."
-            file = SnapshotFile(numbered(self._place(block), STATE, serials[-1]), way_out)
-            if file.snapshot(block).extension == self._extension:
+    def _latest(self, task: int) -> SnapshotFile | None:
+        """An unfinished seed's last checkpoint, or else its end before the run was extended."""
+        if serials := numbers_in(self._place(task), STATE):
+            back = "the checkpoint before it" if len(serials) > 1 else "its start"
+            way_out = f"Remove it, and its seed goes on from {back}."
+            file = SnapshotFile(numbered(self._place(task), STATE, serials[-1]), way_out)
+            if file.snapshot(task).extension == self._extension:
                 return file
-        return self._open(self._files[block]) if block in self._files else None
-
-
-def _signature(entries: Sequence[Entry]) -> int:
-    # Unlike that of text, the hash of whole numbers is the same in every process.
-    return hash(
-        tuple(
-            (e.experiment.signature, e.seed, e.first_limit or e.experiment.run.limit)
-            for e in entries
-        )
-    )
+        return self._open(self._files[task]) if task in self._files else None

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from rlcli.agents.lineup import lead_of
+from rlcli.core.mapping import lead_of
 from rlcli.envs.game import Game
 from rlcli.runner.entries import Outcome
 from rlcli.runner.experiment import Experiment
@@ -33,10 +33,12 @@ def summarise(
         "return_limits": limits and list(limits),
         "reward_threshold": getattr(game, "reward_threshold", None),
         "evaluation_noise": noise,
-        "evaluation_episodes": experiment.evaluation.episodes,
+        "evaluation_episodes": experiment.evaluation.episodes
+        or round(sum(score.episodes for score in scores) / max(1, len(scores))),
         "optimal_return": yardstick.optimal,
         "random_return": yardstick.random,
         "random_return_exact": yardstick.random_is_exact,
+        "random_return_noise": yardstick.random_noise,
         "regret": None if mean is None or yardstick.optimal is None else yardstick.optimal - mean,
         "score": None if mean is None else yardstick.score(mean),
         "failed": len(failures),

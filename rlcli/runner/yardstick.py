@@ -40,7 +40,7 @@ def yardstick_for(experiment: Experiment) -> Yardstick:
     """As much as can be known at a small share of the cost of training one seed."""
     training = experiment.run.limit * experiment.agent.step_effort
     game, effort = as_scored(experiment.test_game), max(FREE_EFFORT, SHARE_OF_TRAINING * training)
-    frozen, scoring = experiment.frozen_minds(game), experiment.evaluation
+    frozen, scoring = experiment.frozen_q_functions(game), experiment.evaluation
     if game.is_compiled and not frozen:
         return _within(game, effort)
     budget = scoring.episodes or FEWEST_EPISODES, min(scoring.steps // 2, MOST_PYTHON_STEPS)

@@ -9,12 +9,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import yaml
 from filelock import FileLock, Timeout
 
 from rlcli.errors import InputError
 from rlcli.runs.hold import holding
 from rlcli.runs.reader import read_document, require_folder
-from rlcli.runs.writer import CONFIG, FORMAT_VERSION, PLAN, RESUME, write_text
+from rlcli.runs.writer import CONFIG, FORMAT_VERSION, PLAN, RESUME, config_text, write_text
 
 _LIMIT = re.compile(r"^limit: \d+$", re.MULTILINE)
 
@@ -32,6 +33,8 @@ class Part:
     """The value of `device` that resumes it."""
     checksum: int
     """Of its config, but for the limit."""
+    earlier_checksum: int | None = None
+    """Of the config that an extension replaces, which a kill may leave in place."""
 
 
 @dataclass
@@ -42,14 +45,27 @@ class Plan:
     needs_config_dir: bool
     needs_trust: bool
     parts: list[Part]
-    blocks: list[list[int]] = field(default_factory=list)
-    """For a run or grid: which members train together, as positions among all its seeds."""
     keeps_state: bool = False
     extensions: list[int] = field(default_factory=list)
     """Each limit that it has been extended to."""
 
     def write(self, root: Path) -> None:
         write_text(root / PLAN, json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}))
+
+    def rewrite_configs(self, root: Path, changes: list[dict[str, Any]]) -> None:
+        """Give each part's `config.yaml` these values, by dotted key."""
+        texts = {}
+        for part, values in zip(self.parts, changes, strict=True):
+            config = yaml.safe_load(_config_text(folder := root / part.folder))
+            for key, value in values.items():
+                section, _, name = key.rpartition(".")
+                (config[section] if section else config)[name] = value
+            config.get("formulas", {}).pop("limit", None)
+            text = texts[folder / CONFIG] = config_text(config)
+            part.earlier_checksum, part.checksum = config_checksum(folder), _checksum(text)
+        self.write(root)
+        for path, text in texts.items():
+            write_text(path, text)
 
 
 def read_plan(root: Path) -> Plan:
@@ -61,6 +77,7 @@ def read_plan(root: Path) -> Plan:
     saved = read_document(root / PLAN)
     try:
         del saved["format_version"]
+        saved.pop("blocks", None)  # format 1's, which follow from its configs
         saved["parts"] = [Part(**part) for part in saved["parts"]]
         plan = Plan(**saved)
         folders = [root / part.folder for part in plan.parts]
@@ -74,16 +91,18 @@ def read_plan(root: Path) -> Plan:
 
 
 def config_checksum(folder: Path) -> int:
-    try:
-        text = (folder / CONFIG).read_text(encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InputError(f"Cannot read {folder / CONFIG}: {error.strerror}.") from None
+    return _checksum(_config_text(folder))
+
+
+def _checksum(text: str) -> int:
     return zlib.crc32(_LIMIT.sub("", text).encode())
 
 
-def write_limit(folder: Path, limit: int) -> None:
-    text = (folder / CONFIG).read_text(encoding="utf-8")
-    write_text(folder / CONFIG, _LIMIT.sub(f"limit: {limit}", text))
+def _config_text(folder: Path) -> str:
+    try:
+        return (folder / CONFIG).read_text(encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"Cannot read {folder / CONFIG}: {error.strerror}.") from None
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from safetensors import SafetensorError
 from rlcli.errors import InputError, StorageError
 from rlcli.runs.hold import check_hold
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG, SUMMARY, METRICS = "config.yaml", "summary.json", "metrics.csv"
 CHECKPOINT, TRIALS, BEST = "checkpoint.safetensors", "trials.csv", "best.yaml"
 JOURNAL, BEST_WEIGHTS, FROZEN = "optuna.log", "best.safetensors", "frozen"

@@ -14,20 +14,21 @@ from rlcli.config.sweep_settings import MOST_TRIALS, SweepSettings
 from rlcli.config.variant import Variant
 from rlcli.errors import describe
 from rlcli.kernels import Stream, stream_key
-from rlcli.runner.blocks import Batch
 from rlcli.runner.entries import Entry, Outcome, Wanted
-from rlcli.runner.experiment import Experiment, Pool
-from rlcli.runner.room import check_memory
+from rlcli.runner.experiment import Experiment
+from rlcli.runner.population import Population
+from rlcli.runner.resources import check_memory
 from rlcli.runner.store import Store
+from rlcli.runner.training import Pool
 from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import yardstick_for
-from rlcli.search.judge import Judge
 from rlcli.search.minimise import Trial, minimise
 from rlcli.search.objectives.objective import Baseline, Objective
 from rlcli.search.optimizers.optimizer import Optimizer, Search
 from rlcli.search.race import race
 from rlcli.search.space import Point, space_of
 from rlcli.search.stopping import Stopping
+from rlcli.search.trial_runner import TrialRunner
 
 
 @dataclass(frozen=True)
@@ -90,11 +91,11 @@ class Study:
         config["sweep"]["space"] = {key: each.written() for key, each in self.space.ranges.items()}
         return config
 
-    def judge(self, pool: Pool, store: Store | None = None) -> Judge:
-        return Judge(self.variant, self.objective, self.baseline, pool, store or Store())
+    def runner(self, pool: Pool, store: Store | None = None) -> TrialRunner:
+        return TrialRunner(self.variant, self.objective, self.baseline, pool, store or Store())
 
-    def search(self, search: Search, judge: Judge, watcher: Watcher) -> Iterator[Trial]:
-        settings, stopwatch, shown = self.settings, judge.store.stopwatch(), 0.0
+    def search(self, search: Search, runner: TrialRunner, watcher: Watcher) -> Iterator[Trial]:
+        settings, stopwatch, shown = self.settings, runner.store.stopwatch(), 0.0
         stopping = Stopping() if settings.stop_early else None
         if settings.seconds:
             watcher.begin("searching", math.ceil(settings.seconds), "seconds")
@@ -103,7 +104,7 @@ class Study:
 
         def run(trials: Sequence[Trial]) -> None:
             units = 0 if settings.seconds else len(trials)
-            judge.tune(trials, self.tuning_seeds, stopping, lambda s: watcher.advance(s * units))
+            runner.tune(trials, self.tuning_seeds, stopping, lambda s: watcher.advance(s * units))
 
         def time_spent() -> float:
             nonlocal shown
@@ -116,7 +117,7 @@ class Study:
         return minimise(search, self.space, run, settings.trials, time_spent)
 
     def race(
-        self, judge: Judge, trials: Sequence[Trial], defaults: Trial, watcher: Watcher
+        self, runner: TrialRunner, trials: Sequence[Trial], defaults: Trial, watcher: Watcher
     ) -> Trial | None:
         """Fills in `defaults`, which the search never ran. If no trial ran, nothing is raced."""
         if not any(trial.status == "complete" for trial in trials):
@@ -124,29 +125,29 @@ class Study:
 
         def extend(runners: Sequence[tuple[Trial, range]]) -> list[float]:
             runs = sum(len(seeds) for _, seeds in runners)
-            return judge.extend(runners, lambda share: watcher.advance(share * runs))
+            return runner.extend(runners, lambda share: watcher.advance(share * runs))
 
         budget = self.settings.finalists * len(self.race_seeds)
         first = len(self.tuning_seeds)
         watcher.begin("racing", budget + first + len(self.race_seeds), "runs")
-        judge.tune([defaults], self.tuning_seeds, None, lambda s: watcher.advance(s * first))
+        runner.tune([defaults], self.tuning_seeds, None, lambda s: watcher.advance(s * first))
         return race(trials, defaults, self.race_seeds, first, budget, extend)
 
-    def test(self, judge: Judge, winner: Trial, watcher: Watcher) -> tuple[Tested, Tested]:
+    def test(self, runner: TrialRunner, winner: Trial, watcher: Watcher) -> tuple[Tested, Tested]:
         """The winner and the untuned configuration, each exactly as `rlcli train` would run it."""
         points = [winner.point, {}] if winner.point else [{}]
         both, count = [self.held_out(point) for point in points], len(self.test_seeds)
         watcher.begin("testing", count * sum(each.run.limit for each in both), "steps")
         is_read = Wanted.WEIGHTS in self.objective.needs
         entries = [
-            Entry(each, seed, (), number, is_read or (number == 0 and seed in each.kept_seeds))
+            Entry(each, seed, (), is_read or (number == 0 and seed in each.kept_seeds), True)
             for number, each in enumerate(both)
             for seed in self.test_seeds
         ]
-        batch = Batch(entries, judge.store)
-        batch.train(judge.pool, Wanted.RUN | Wanted.ERRORS, watcher.advance)
+        population = Population(entries, runner.store)
+        population.train(runner.pool, Wanted.RUN | Wanted.ERRORS, watcher.advance)
         tested = [
-            _tested(judge, each, partial(batch.outcomes, range(at * count, (at + 1) * count)))
+            _tested(runner, each, partial(population.outcomes, range(at * count, (at + 1) * count)))
             for at, each in enumerate(both)
         ]
         return tested[0], tested[-1]
@@ -161,9 +162,9 @@ class Study:
 
 
 def _tested(
-    judge: Judge, experiment: Experiment, outcomes: Callable[..., Iterator[Outcome]]
+    runner: TrialRunner, experiment: Experiment, outcomes: Callable[..., Iterator[Outcome]]
 ) -> Tested:
     try:
-        return Tested(experiment, outcomes, judge.cost(experiment, outcomes(), []), None)
+        return Tested(experiment, outcomes, runner.cost(experiment, outcomes(), []), None)
     except Exception as error:
         return Tested(experiment, outcomes, None, describe(error))

@@ -12,7 +12,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.wrappers import AtariPreprocessing, OrderEnforcing
 
-from rlcli.envs.game import CUT_OFF, FINISHED, PLAYING, Copies, Dynamics, Model, Rules, within
+from rlcli.envs.game import PLAYING, TERMINATED, TRUNCATED, Copies, Dynamics, Model, Rules, within
+from rlcli.envs.limits import Limits, episode_limits
 from rlcli.envs.outside import atari, listed, modules
 from rlcli.envs.outside.contract import RESET, STEP, returned, reward_of
 from rlcli.envs.outside.encoding import list_actions
@@ -170,6 +171,15 @@ class Gym(Outside):
     def model(self, *, every_start: bool) -> Model | None:
         return listed.model(self.table) if self.table else None
 
+    @property
+    def return_limits(self) -> list[Limits] | None:
+        if not ((table := self.table) and self.survey.is_standard):
+            return None
+        possible = np.diff(table.bounds, prepend=0) > 0
+        steps, endings = (np.unique(table.rewards[possible & (table.ends == e)]) for e in (0, 1))
+        lasts = [(reward, 1) for reward in endings.tolist()]
+        return [episode_limits(steps.tolist() or [0.0], lasts, self.horizon)]
+
     def facts(self) -> dict[str, Any]:
         by_chance = self.table is None or self.table.bounds.shape[2] > 1
         largest = float(abs(self.table.rewards).max()) if self.table else 0.0
@@ -223,4 +233,4 @@ class _Connection:
             self._writer[:], reward, terminated, truncated, _ = returned(result, STEP)
             self._reward[0] = reward_of(reward)  # type: ignore[call-overload]
         if terminated or truncated:
-            self._standing[0] = FINISHED if terminated else CUT_OFF
+            self._standing[0] = TERMINATED if terminated else TRUNCATED

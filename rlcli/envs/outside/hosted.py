@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from rlcli.envs.game import FINISHED, Copies, Dynamics
+from rlcli.envs.game import TERMINATED, Copies, Dynamics
 from rlcli.envs.outside import contract, isolation
 from rlcli.envs.outside.encoding import SCALE, Encoder, digit_of, first_stray
 from rlcli.errors import RunError, SeedError
@@ -249,7 +249,7 @@ def _serve(
             errors.append(explained(error, f"{name}, at {where} of episode {episodes:,}"))
         except BaseException as error:
             errors.append(error)
-        mail.standings[:], mail.seen[:], mail.rewards[:] = FINISHED, 0, 0
+        mail.standings[:], mail.seen[:], mail.rewards[:] = TERMINATED, 0, 0
 
 
 def explained(error: Exception | SystemExit, where: str) -> RunError:

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import count, islice
 from typing import Annotated, Any
 
-from rlcli.envs.game import CUT_OFF, FINISHED, PLAYING
+from rlcli.envs.game import PLAYING, TERMINATED, TRUNCATED
 from rlcli.envs.outside import atari, modules
 from rlcli.envs.outside.contract import RESET, STEP, Breach, returned, reward_of
 from rlcli.envs.outside.encoding import list_actions
@@ -196,11 +196,11 @@ class _Connection:
             reward = reward if isinstance(reward, float | int) else reward_of(reward)
             rewards[player] = reward * rho if rho is not None and reward > 0 else reward
             if terminated.get(agent) or truncated.get(agent):
-                standings[player] = FINISHED if terminated.get(agent) else CUT_OFF
+                standings[player] = TERMINATED if terminated.get(agent) else TRUNCATED
 
     def _take(self, observations: dict[Any, Any]) -> None:
         seen, standings = self._port.seen, self._port.standings
-        standings[:] = CUT_OFF
+        standings[:] = TRUNCATED
         for agent in self.env.agents:
             if agent not in self._players:
                 raise Breach(f"the agent {agent!r} is not among possible_agents")

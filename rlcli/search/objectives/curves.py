@@ -62,7 +62,7 @@ class StepsToSolve(_OfTheCurve):
         final, settings = outcome.final, experiment.evaluation
         if not reaches(final.mean, bar := self._good_enough(experiment, baseline, final.noise)):
             return 2 * baseline.longest
-        noise = curve_noise(final.noise, settings.episodes, settings.curve_episodes)
+        noise = curve_noise(final.noise, final.episodes, settings.curve_episodes)
         steps, values = zip(*_curve(outcome), strict=True)
         return int(steps[solved_from(values, bar, noise)])
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from rlcli.agents.lineup import as_table, lead_of
+from rlcli.core.mapping import as_table, lead_of
 from rlcli.errors import InputError, RunError, nearest_spelling
 from rlcli.runner.entries import Outcome, Wanted
 from rlcli.runner.evaluation import Score, statistic_names
@@ -84,7 +84,7 @@ class StepsPerQ(Objective):
 
     def check(self, experiment: Experiment, baseline: Baseline) -> None:
         agent, game = experiment.agent, experiment.game
-        if agent.uses_device and (game.observation_space.shape or agent.has_memory(game)):
+        if agent.family == "network" and (game.observation_space.shape or agent.has_memory(game)):
             raise InputError(
                 "objective=steps_per_q adds up a table of Q-values, so it needs agent=tabular "
                 "or a game whose observation is an index."
@@ -92,7 +92,7 @@ class StepsPerQ(Objective):
 
     def measure_seed(self, experiment: Experiment, outcome: Outcome, baseline: Baseline) -> float:
         game = experiment.game
-        q = experiment.agent.minds(game, outcome.weights or {}, "cpu")[lead_of(game)]
+        q = experiment.agent.q_functions(game, outcome.weights or {}, "cpu")[lead_of(game)]
         if (total := float(as_table(game, q).sum())) <= 0:
             raise RunError("ΣQ is not positive, so steps / ΣQ would favour more steps")
         return outcome.steps / total

@@ -1,0 +1,1 @@
+"""Dense networks in compiled code, without PyTorch."""

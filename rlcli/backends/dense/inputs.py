@@ -1,0 +1,63 @@
+"""Turns stored observations into a dense network's inputs. They are listed without their zeros, so
+that one-hot inputs and mostly black images cost a few rows of the first layer each."""
+
+import numpy as np
+
+from rlcli.backends.dense.layout import IMAGE, ONE_HOT, Network
+from rlcli.kernels import Array, Record, routine, rule
+
+DENSE_SHARE = 0.25
+"""With more inputs than this that are not zero, a whole product is quicker."""
+
+
+@routine
+def load_inputs(network: Network, frames: Array, rows: Array) -> None:
+    """`rows` is indexed [sample, frame], and names rows of `frames`."""
+    head, entries, count, used = network.head[0], network.entries, 0, 0
+    for sample in range(len(rows)):
+        if head.is_index:
+            index = np.uint64(frames[rows[sample, 0], 0])
+            known = network.place_of_index[index]
+            if known < count and entries[known].input == index:
+                network.places[sample] = known
+                continue
+            network.place_of_index[index] = count
+        shift = _centring(head, frames[rows[sample, -1]]) if head.centre >= 0 else 0
+        for frame in range(rows.shape[1]):
+            seen, first = frames[rows[sample, frame]], network.first_inputs[frame]
+            scales = network.scales[frame]
+            for part in range(len(seen)):
+                entry = entries[np.uint64(used)]
+                if head.kind == ONE_HOT:
+                    entry.input, entry.value = first[part] + seen[part], scales[part]
+                elif head.kind == IMAGE and seen[part] == 0:
+                    continue
+                else:
+                    entry.input = first[part] + shift
+                    entry.value = np.float32(seen[part]) * scales[part]
+                used += 1
+        network.places[sample] = count
+        count += 1
+        network.ends[count] = used
+    layer = network.layers[0]
+    head.count = count
+    head.is_sparse = head.kind == ONE_HOT or used < DENSE_SHARE * count * layer.inputs
+    for row in range(0 if head.is_sparse else count):
+        start = layer.given + row * layer.input_stride
+        for at in range(start, start + layer.inputs):
+            network.memory[np.uint64(at)] = 0
+        for at in range(network.ends[row], network.ends[row + 1]):
+            network.memory[np.uint64(start + entries[at].input)] = entries[at].value
+
+
+@rule
+def _centring(head: Record, image: Array) -> int:
+    """The shift of every input that brings a channel's brightest pixel to the field's middle."""
+    depth, brightest = len(image) // (head.height * head.width), head.centre
+    top = image[brightest]
+    for at in range(head.centre, len(image), depth):
+        if image[np.uint64(at)] > top:
+            brightest, top = at, image[np.uint64(at)]
+    row, column = divmod(brightest // depth, head.width)
+    pixels = (head.height - 1 - row) * (2 * head.width - 1) + head.width - 1 - column
+    return int(pixels * head.depth)

@@ -1,0 +1,1 @@
+"""Networks in PyTorch: convolutions, memory, users' modules and CUDA."""

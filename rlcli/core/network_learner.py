@@ -1,0 +1,273 @@
+"""The learning loop for networks: act, collect a round, and make the updates that are due."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from rlcli.backends.q_network import Weights
+from rlcli.core import priorities
+from rlcli.core.collector import Collector, new_collector, playing
+from rlcli.core.learner import play_state, restore_play
+from rlcli.core.mapping import PolicyMapping, QFunctions, trainable_policies
+from rlcli.core.progress import may_go_on
+from rlcli.core.replay import (
+    Recorder,
+    index_state,
+    new_recorder,
+    recording,
+    restore_index,
+    stack_frames,
+)
+from rlcli.core.sampler import Sampler, Window, admit_round, new_sampler
+from rlcli.core.trainer import SAVED_SETS, Acting, MakeTrainer, Training
+from rlcli.envs.game import Dynamics, Game, Rules, within
+from rlcli.kernels import Array, Stream, kernel, stream_key
+from rlcli.policies.policy import Choose
+from rlcli.policies.schedules import scheduled
+
+SECONDS_PER_CALL = 0.1
+
+
+class Collecting(NamedTuple):
+    envs: int
+    explorers: int
+    """So many of the parallel environments have exploring starts."""
+    exploring_steps: int
+    depth: int
+    """Of each one's ring in the replay buffer."""
+    reward_scale: float
+    reward_clip: float
+
+
+class Periods(NamedTuple):
+    """In steps."""
+
+    update: int
+    learning_starts: int
+    target: int
+    target_rate: float
+
+
+class NetworkLearner:
+    def __init__(
+        self,
+        game: Game,
+        progress: Array,
+        seed: int,
+        choose: Choose,
+        frozen: QFunctions,
+        collecting: Collecting,
+        window: Window,
+        batch_size: int,
+        periods: Periods,
+        training: Training,
+        make_trainer: MakeTrainer,
+    ) -> None:
+        self.progress, self._game, self._periods, envs = progress, game, periods, collecting.envs
+        self._mapping = mapping = PolicyMapping(game, frozen, envs, training=True)
+        self.recorder = new_recorder(
+            game, collecting.depth, envs, mapping.viewers, *collecting[-2:]
+        )
+        self._rows = np.zeros((len(mapping.viewers), envs, window.frames), np.int64)
+        self._inputs = training.architecture.inputs
+        self.trainers, self._memories, buffer = {}, {}, self.recorder.buffer
+        for policy in trainable_policies(game):
+            players = np.array(policy.players)
+            views = mapping.players["view"][players]
+            rows = self._rows[views[0] : views[-1] + 1]
+            q = np.zeros((len(rows), envs, game.actions))
+            for player, view in zip(players, views - views[0], strict=True):
+                mapping.values[player] = q[view]
+            memory = np.zeros((len(rows), envs, training.architecture.state_size), np.float32)
+            draws, first = (
+                stream_key(seed, s, players[0]) for s in (Stream.REPLAY, Stream.WEIGHTS)
+            )
+            sampler = new_sampler(draws, window, players, views, batch_size, len(buffer.ages))
+            acting = Acting(rows.reshape(-1, window.frames), q.reshape(-1, game.actions))
+            self.trainers[policy] = make_trainer(
+                training, buffer, sampler, acting, memory, int(first)
+            )
+            self._memories[f"{policy.name}/memory"] = memory
+        self._memories |= {f"memory{player}": each for player, each in mapping.memories.items()}
+
+        self._copies = game.open(envs)
+        starts = {"explorers": collecting.explorers, "exploring_steps": collecting.exploring_steps}
+        self._collector = new_collector(game, mapping, progress, envs, **starts)
+        self._owns = tuple(trainer.own for trainer in self.trainers.values())
+        samplers = tuple(own.sampler for own in self._owns)
+        self._round = Round(self._collector, self.recorder, samplers, self._rows)
+        self._collect = _round_kernel(game.dynamics, choose, game.actions)
+        self._copies.run(self._collect, self._round, START)
+        self._first, self._rounds = next(iter(self.trainers.values())), 1
+        self._loop = self._linked()
+
+    def _linked(self) -> Callable[..., None]:
+        """One compiled loop, unless PyTorch or a frozen network has a part in it."""
+        collect = self._consult_and_collect if self._mapping.memories else self._collect
+        functions, own, copies = (collect, *self._first.functions), self._owns[0], self._copies
+        if self._mapping.memories or not self._first.is_compiled:
+            return partial(_learn, *functions)
+        buffer, play = self.recorder.buffer, (copies.rules, copies.states, self._round)
+        given = *play, self._owns, self._periods, 0, 0
+        calls = (
+            (None, *play, PLAY),
+            (None, own.network, buffer.frames, *own.acting),
+            (0.0, own, buffer, self.progress, 0.0),
+            (None, own.network, 0.0),
+        )
+        types = (tuple(map(numba.typeof, each)) for each in (given, *calls))
+        loop = partial(_compiled_loop(*types), *functions)
+        loop(*given)  # so that compilation is over before a clock starts
+        return loop
+
+    def _consult_and_collect(self, rules: Rules, states: Array, round: "Round", what: int) -> None:
+        buffer, shaped = self.recorder.buffer, self.recorder.shaped
+        for memory in self._mapping.memories.values():
+            memory[buffer.ages[buffer.heads] == 0] = 0
+        self._mapping.consult(lambda view: shaped[self._rows[view, :, -1]], slice(None))
+        self._collect(rules, states, round, what)
+
+    def advance(self, until: int) -> None:
+        began = last = time.monotonic()
+        with self._first.arithmetic():
+            while may_go_on(self.progress[0], until) and last - began < SECONDS_PER_CALL:
+                arguments = self._round, self._owns, self._periods, until, self._rounds
+                before = self.progress[0]["steps"]
+                self._copies.run(self._loop, *arguments)
+                taken, last = time.monotonic() - last, time.monotonic()
+                played = (self.progress[0]["steps"] - before) // len(self._copies.states)
+                self._rounds = max(1, int(played * min(4, SECONDS_PER_CALL / 3 / (taken + 1e-9))))
+
+    def weights(self) -> Weights:
+        return {
+            policy.prefix + name: part
+            for policy, trainer in self.trainers.items()
+            for name, part in trainer.tensors("weights").items()
+        }
+
+    def state(self) -> dict[str, Array]:
+        buffer = self.recorder.buffer
+        state = play_state(self._collector, self._copies.states) | self._memories
+        state |= {f"replay/{name}": part for name, part in index_state(buffer).items()}
+        for policy, trainer in self.trainers.items():
+            leaves, tree = buffer.filled[0] * len(policy.players), trainer.own.sampler.tree
+            state[f"{policy.name}/priorities"] = priorities.saved_priorities(tree, leaves)
+            for which in SAVED_SETS:
+                tensors = trainer.tensors(which).items()
+                state |= {f"{policy.name}/{which}/{name}": part for name, part in tensors}
+        return state
+
+    def new_observations(self) -> tuple[Array, Array]:
+        buffer, is_new = self.recorder.buffer, self.recorder.is_new
+        rows = np.flatnonzero(is_new[: buffer.filled[0] * buffer.views])
+        is_new[rows] = False
+        return rows, self.recorder.shaped[rows]
+
+    def restore(self, state: Mapping[str, Array], stored: Iterable[tuple[Array, Array]]) -> None:
+        def under(prefix: str) -> dict[str, Array]:
+            return {
+                n.removeprefix(prefix): part for n, part in state.items() if n.startswith(prefix)
+            }
+
+        self.new_observations()  # those of the episodes that the saved ones replace
+        restore_play(self._collector, self._copies.states, self._game, state)
+        restore_index(self.recorder.buffer, under("replay/"), self._game.actions)
+        low, high = self._inputs.bounds
+        for rows, frames in stored:
+            if self._inputs.is_one_hot and not within(
+                frames, low[: frames.shape[1]], high[: frames.shape[1]] + 1
+            ):
+                raise ValueError("its replay buffer has an observation that the game cannot give")
+            self.recorder.shaped[rows] = frames
+        for name, memory in self._memories.items():
+            memory[...] = state[name]
+        for policy, trainer in self.trainers.items():
+            if len(tree := trainer.own.sampler.tree):
+                priorities.restore_priorities(tree, state[f"{policy.name}/priorities"])
+            for which in SAVED_SETS:
+                trainer.load(which, under(f"{policy.name}/{which}/"))
+        self._copies.run(self._collect, self._round, LOOK if self._game.is_compiled else START)
+
+
+class Round(NamedTuple):
+    """What the collector works on."""
+
+    collector: Collector
+    recorder: Recorder
+    samplers: tuple[Sampler, ...]
+    rows: Array
+    """Of the frames that are acted on next, indexed [view, environment, frame]."""
+
+
+START, PLAY, LOOK = range(3)
+
+
+@cache
+def _round_kernel(dynamics: Dynamics, choose: Choose, width: int) -> Callable[..., None]:
+    start, collect = playing(dynamics, choose, width, *recording(dynamics.observe), trains=True)
+
+    @kernel
+    def collect_round(rules: Rules, states: Array, round: Round, what: int) -> None:
+        """`START` an episode or `PLAY` a step in every environment, and then `LOOK` at each."""
+        collector, recorder, samplers, rows = round
+        progress, buffer = collector.progress[0], recorder.buffer
+        if what == START:
+            start(rules, states, collector, recorder)
+        for env in range(len(buffer.heads)):
+            if what == PLAY and progress.steps < progress.limit:
+                collect(rules, states, collector, recorder, env, env)
+            for view in range(buffer.views):
+                stack_frames(buffer, buffer.heads[env], view, rows[view, env])
+        for sampler in samplers:
+            admit_round(sampler, buffer)
+
+    return collect_round
+
+
+def _learn(
+    collect: Callable[..., None],
+    act: Callable[..., None],
+    update: Callable[..., float],
+    update_target: Callable[..., None],
+    rules: Rules,
+    states: Array,
+    round: Round,
+    trainers: tuple[Any, ...],
+    periods: Periods,
+    until: int,
+    rounds: int,
+) -> None:
+    progress, buffer = round.collector.progress[0], round.recorder.buffer
+    while rounds > 0 and may_go_on(progress, until):
+        rounds, step = rounds - 1, progress.steps
+        for trainer in trainers:
+            act(trainer.network, buffer.frames, trainer.acting.rows, trainer.acting.q)
+        collect(rules, states, round, PLAY)
+        while True:  # updates fall on exact multiples of their periods, wherever rounds end
+            step += min(
+                periods.update - step % periods.update, periods.target - step % periods.target
+            )
+            if step > progress.steps:
+                break
+            if step % periods.update == 0 and step >= periods.learning_starts:
+                rate = scheduled(progress.alpha, step - 1, progress.episodes)
+                progress.updates += 1
+                progress.tally.updates += 1
+                for trainer in trainers:
+                    loss = update(trainer, buffer, round.collector.progress, rate)
+                    progress.tally.loss_sum += loss / len(trainers)
+            if step % periods.target == 0:
+                for trainer in trainers:
+                    update_target(trainer.network, periods.target_rate)
+
+
+@cache
+def _compiled_loop(given: tuple[Any, ...], *calls: tuple[Any, ...]) -> Callable[..., None]:
+    """It calls its four functions by address, so a new game does not compile the networks again.
+    Each call is the type of its result, then those of its arguments."""
+    functions = (numba.types.FunctionType(result(*arguments)) for result, *arguments in calls)
+    return kernel(_learn, (*functions, *given))

@@ -1,0 +1,193 @@
+"""A gradient step on the PyTorch backend."""
+
+import copy
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from rlcli.backends.architecture import ADAM_BETAS, ADAM_EPSILON
+from rlcli.backends.q_network import Weights
+from rlcli.backends.torch.arithmetic import repeatable
+from rlcli.backends.torch.capture import Captured
+from rlcli.backends.torch.network import Build, Network, seeded
+from rlcli.core.replay import ReplayBuffer
+from rlcli.core.sampler import Sampler, learn_errors, sample
+from rlcli.core.trainer import SAVED_SETS, Acting, Training
+from rlcli.core.update_rule import Transition, at, fields_read, loss_slope
+from rlcli.kernels import Array, kernel
+
+_WHOLE, _REAL = ("action", "ahead"), ("reward", "discount", "weight")
+
+
+@kernel
+def _sample(sampler: Sampler, buffer: ReplayBuffer, progress: Array) -> None:
+    sample(sampler, buffer, progress[0])
+
+
+@kernel
+def _learn_errors(sampler: Sampler, is_huber: bool) -> float:
+    return learn_errors(sampler, is_huber)
+
+
+class TorchTrainer:
+    is_compiled = False
+
+    def __init__(
+        self,
+        build: Build | None,
+        device: str,
+        cuda_graph: bool,
+        training: Training,
+        buffer: ReplayBuffer,
+        sampler: Sampler,
+        acting: Acting,
+        memory: Array,
+        key: int,
+    ) -> None:
+        self._training, self._device, self._buffer, self._memory = training, device, buffer, memory
+        self.sampler, self.acting = sampler, acting
+        self._read = fields_read(training.target, keys := training.keys[0])
+        self._keys = SimpleNamespace(**dict(zip(keys.dtype.names, keys.item(), strict=True)))
+        self._online = Network(training.architecture, build, key).to(device)
+        self._target = copy.deepcopy(self._online).requires_grad_(False)
+        weights = self._online.trained
+        moments = [{name: torch.zeros_like(part) for name, part in weights.items()} for _ in "mv"]
+        sets = weights, self._target.trained, *moments
+        self._sets: dict[str, Any] = dict(zip(SAVED_SETS, sets, strict=True))
+        self.arithmetic = partial(repeatable, self._online.is_large(len(sampler.batch)))
+
+        # A minibatch always arrives in the same arrays, as a CUDA graph needs.
+        steps, rows = len(sampler.batch), sampler.rows
+        self._shape = training.architecture.inputs.space.shape or (1,)
+        self._stack = np.zeros((*rows.shape, buffer.frames.shape[1]), buffer.frames.dtype)
+        self._whole, self._real = np.zeros((2, steps), np.int64), np.zeros((3, steps), np.float32)
+        self._legal = np.ones((2, steps, buffer.masks.shape[2]), bool)
+        self._clock = np.zeros(2, np.float32)
+        staged = self._stack, self._whole, self._real, self._legal, self._clock
+        self._staged = [*map(torch.from_numpy, staged)]
+        self._captured: Callable[[], Tensor] | None = None
+        if cuda_graph and device == "cuda":
+            self._captured = Captured(self._step, self._staged)
+
+    own = network = property(lambda self: self)
+
+    @property
+    def functions(self) -> tuple[Callable[..., Any], ...]:
+        return TorchTrainer.act, TorchTrainer.update, TorchTrainer.update_target
+
+    def act(self, frames: Array, rows: Array, q: Array) -> None:
+        memory, heads = self._memory, self._buffer.heads
+        if memory.size:
+            memory[:, self._buffer.ages[heads] == 0] = 0
+        stack = frames[rows].reshape(*rows.shape, *self._shape)
+        given = (torch.from_numpy(part).to(self._device) for part in (stack, memory))
+        with torch.inference_mode():
+            values, state = self._online(next(given), 1, next(given).flatten(0, 1))
+        q[...], memory[...] = (
+            values.numpy(force=True),
+            state.numpy(force=True).reshape(memory.shape),
+        )
+
+    def update(self, buffer: ReplayBuffer, progress: Array, rate: float) -> float:
+        batch, updates = self.sampler.batch, int(progress[0]["updates"])
+        _sample(self.sampler, buffer, progress)
+        np.take(buffer.frames, self.sampler.rows, 0, self._stack, "clip")
+        self._whole[...], self._real[...] = ([batch[n] for n in names] for names in (_WHOLE, _REAL))
+        if self._legal.size:
+            self._legal[...] = buffer.masks[[batch["slot"], batch["next_slot"]], batch["player"]]
+        self._clock[...] = rate, updates - 1
+        draws = seeded(int(self.sampler.key) ^ updates, self._device)
+        with nullcontext() if self._online.is_built_in else draws:
+            if self._captured:
+                errors = self._captured()
+            else:
+                errors = self._step(*(part.to(self._device) for part in self._staged))
+        batch["error"] = errors.numpy(force=True)
+        return _learn_errors(self.sampler, self._training.is_huber)
+
+    @torch.no_grad()
+    def update_target(self, share: float) -> None:
+        for name, part in self._online.trained.items():
+            self._target.trained[name].lerp_(part, share)
+
+    def tensors(self, which: str) -> Weights:
+        return self._online.saved(self._sets[which])
+
+    def load(self, which: str, tensors: Weights) -> None:
+        self._online.load(self._sets[which], tensors)
+
+    def _step(
+        self, stack: Tensor, whole: Tensor, real: Tensor, legal: Tensor, clock: Tensor
+    ) -> Tensor:
+        """Gives each sample's error. Nothing here waits for a GPU."""
+        (actions, ahead), (rewards, discounts, weights) = whole, real
+        stack = stack.flatten(0, 1).unflatten(2, self._shape)
+        # Dropout belongs to the pass that is learned from, and so does cuDNN's saving of gates.
+        q, next_q = self._values(self._online.train(), stack, ahead, True, self._is_recurrent)
+        self._online.eval()
+        with torch.no_grad():
+            if next_q is None and "next_q" in self._read:
+                _, next_q = self._values(self._online, stack, ahead, False, True)
+            wanted = (name in self._read for name in ("target_q", "next_target_q"))
+            target_q, next_target_q = self._values(self._target, stack, ahead, *wanted)
+            rows = [q, next_q, target_q, next_target_q]
+            for number, row in enumerate(rows if legal.numel() else ()):
+                rows[number] = None if row is None else row.where(legal[number % 2], -math.inf)
+            aims = self._training.target(self._keys, Transition(actions, rewards, discounts, *rows))
+            errors: Tensor = (at(q, actions) - aims).where(weights > 0, 0)
+            slopes = weights * loss_slope(errors, self._training.is_huber)
+        # `backward(gradient=slopes)` is the same, but imports SymPy, which takes half a second.
+        parameters: list[Tensor] = list(self._online.trained.values())
+        gradients = torch.autograd.grad(at(q, actions) @ slopes, parameters, materialize_grads=True)
+        self._descend(parameters, [part.contiguous() for part in gradients], *clock)
+        return errors
+
+    @property
+    def _is_recurrent(self) -> bool:
+        return self._memory.size > 0
+
+    def _values(
+        self, network: Network, stack: Tensor, ahead: Tensor, before: bool, after: bool
+    ) -> tuple[Tensor | None, Tensor | None]:
+        """Those before the steps and those after them, as far as they are asked for."""
+        count = len(ahead)
+        if self._is_recurrent or (before and after):
+            q = network(stack, len(self.sampler.rows))[0]
+            return q[:count], q[ahead] if self._is_recurrent else q[count:]
+        return (
+            network(stack[:count])[0] if before else None,
+            network(stack[count:])[0] if after else None,
+        )
+
+    @torch.no_grad()
+    def _descend(
+        self, parameters: list[Tensor], gradients: list[Tensor], rate: Tensor, updates: Tensor
+    ) -> None:
+        if (longest := self._training.gradient_clip * len(self.sampler.batch)) < math.inf:
+            share = (longest / torch.nn.utils.get_total_norm(gradients)).clamp(max=1)
+            gradients = [part * share for part in gradients]
+        # The class `torch.optim.Adam` calls this too, but imports the compiler: a second's work.
+        adam(
+            parameters,
+            gradients,
+            list(self._sets["mean"].values()),
+            list(self._sets["square"].values()),
+            [],
+            list(updates.repeat(len(parameters))),
+            fused=True,
+            amsgrad=False,
+            beta1=ADAM_BETAS[0],
+            beta2=ADAM_BETAS[1],
+            lr=rate,
+            weight_decay=0.0,
+            eps=ADAM_EPSILON,
+            maximize=False,
+        )
