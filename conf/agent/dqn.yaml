@@ -16,6 +16,7 @@ frames: ${tuned:1}
 dueling: ${tuned:false}
 layer_norm: ${tuned:false}
 one_hot: ${tuned:false}
+normalise_inputs: false
 centre: ${tuned:false}
 contrast: ${tuned:[1.0]}
 batch_size: ${tuned:128}
@@ -27,10 +28,12 @@ target_every: ${tuned:1000}
 target_rate: ${tuned:1.0}
 double: ${tuned:false}
 n_step: ${tuned:1}
+n_step_cut: false
 priority: ${tuned:0.0}
 importance: ${tuned:0.4}
 gradient_clip: ${tuned:null}
 loss: ${tuned:huber}
+normalise_rewards: false
 reward_scale: ${tuned:1.0}
 reward_clip: ${tuned:null}
 advantage: ${tuned:0.0}

@@ -57,6 +57,7 @@ class NetworkAgent(Agent, ABC):
     dueling: Annotated[bool, Key("separate outputs for the state's value and for advantages")]
     layer_norm: Annotated[bool, Key("normalise each hidden dense layer before its ReLU")]
     one_hot: Annotated[bool, Key("give each value of a vector of integers its own input")]
+    normalise_inputs: Annotated[bool, Key("scale observations by the data, not by their bounds")]
     centre: Annotated[bool, Key("aid: shift images so that the player is in the middle")]
     contrast: Annotated[
         tuple[float, ...], Key("factor on each channel of an image, or one on all", least=0)
@@ -71,6 +72,7 @@ class NetworkAgent(Agent, ABC):
         float, Key("share of the way that it goes; below 1 is Polyak averaging", above=0, most=1)
     ]
     n_step: Annotated[int, Key("rewards in a target before it bootstraps", least=1, most=1000)]
+    n_step_cut: Annotated[bool, Key("bootstrap sooner, before any exploratory action")]
     priority: Annotated[
         float, Key("exponent on errors in prioritised replay; 0 is uniform", least=0, most=1)
     ]
@@ -81,6 +83,9 @@ class NetworkAgent(Agent, ABC):
         float | None, Key("bound on the gradient norm; null for none", above=0)
     ]
     loss: Annotated[Literal["huber", "squared"], Key("huber or squared")]
+    normalise_rewards: Annotated[
+        bool, Key("learn in units of the root mean square of the discounted return")
+    ]
     reward_scale: Annotated[float, Key("factor on the rewards that are learned from", above=0)]
     reward_clip: Annotated[
         float | None, Key("bound on the size of a scaled reward; null for none", above=0)
@@ -95,6 +100,7 @@ class NetworkAgent(Agent, ABC):
     textbook = Agent.textbook | {"n_step": 1, "target_rate": 1, "loss": "huber", "priority": 0}
     textbook |= {"dueling": False, "layer_norm": False, "gradient_clip": None}
     textbook |= {"reward_scale": 1, "reward_clip": None}
+    textbook |= {"normalise_inputs": False, "normalise_rewards": False}
 
     def module(self, shape: tuple[int, ...], outputs: int) -> "Module":
         """The network for `network: module`, from inputs of this shape, which is (features,) or
@@ -123,7 +129,8 @@ class NetworkAgent(Agent, ABC):
         space = game.observation_space
         channel = (self.frames - 1) * (space.shape or (0,))[-1] + game.player_channel
         one_hot = self.one_hot and not game.has_images and np.issubdtype(space.dtype, np.integer)
-        return Inputs(space, self.frames, channel if self.centre else None, one_hot, self.contrast)
+        centre_on = channel if self.centre else None
+        return Inputs(space, self.frames, centre_on, one_hot, self.contrast, self.normalise_inputs)
 
     def architecture(self, game: Game) -> Architecture:
         convolutions = []
@@ -135,7 +142,14 @@ class NetworkAgent(Agent, ABC):
         memory = self.memory if self.is_recurrent(game) else 0
         outputs = game.actions + self.dueling
         layers = self.hidden, tuple(convolutions), memory
-        return Architecture(self.inputs(game), outputs, *layers, self.dueling, self.layer_norm)
+        return Architecture(
+            self.inputs(game),
+            outputs,
+            *layers,
+            self.dueling,
+            self.layer_norm,
+            self.normalise_rewards,
+        )
 
     def _convolves(self, game: Game) -> bool:
         return self.kind(game) in ("cnn", "conv_lstm")
@@ -175,9 +189,12 @@ class NetworkAgent(Agent, ABC):
         self.policy_shapes(game)
 
     def policy_shapes(self, game: Game) -> dict[str, tuple[int, ...]]:
+        architecture = self.architecture(game)
+        tensors = architecture.statistics(*architecture.inputs.fixed_scaling(), 1.0)
         if self.network != "module":
-            return self.architecture(game).shapes
-        return {name: tuple(part.shape) for name, part in self.torch_network(game).trained.items()}
+            return architecture.shapes | {name: part.shape for name, part in tensors.items()}
+        tensors = dict(self.torch_network(game).trained) | tensors  # type: ignore[assignment]
+        return {name: tuple(part.shape) for name, part in tensors.items()}
 
     @property
     def explorers(self) -> int:
@@ -217,7 +234,13 @@ class NetworkAgent(Agent, ABC):
             seed.frozen,
             Collecting(self.num_envs, self.explorers, self.exploring_steps, depth, *rewards),
             Window(
-                self.n_step, self.frames, sequence, self.burn_in, self.priority, self.importance
+                self.n_step,
+                self.n_step_cut,
+                self.frames,
+                sequence,
+                self.burn_in,
+                self.priority,
+                self.importance,
             ),
             self.batch_size,
             Periods(

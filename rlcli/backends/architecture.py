@@ -40,6 +40,22 @@ class Inputs:
     one_hot: bool
     contrast: tuple[float, ...]
     """A factor on each channel of an image, or one on all."""
+    follows_data: bool
+    """Whether numbers are scaled by what has been seen, rather than by the space's bounds."""
+
+    @property
+    def is_normalised(self) -> bool:
+        return self.follows_data and not self.is_one_hot
+
+    @property
+    def frame_size(self) -> int:
+        return math.prod(self.space.shape or ())
+
+    def fixed_scaling(self) -> tuple[Array, Array]:
+        """An offset and a factor for each part of one observation, from the bounds."""
+        depth = (self.space.shape or (1,))[-1]
+        factors = [self.one_hot_scale] if self.is_one_hot else self.scale[:depth]
+        return np.zeros(self.frame_size), np.resize(np.array(factors, float), self.frame_size)
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
@@ -69,12 +85,16 @@ class Inputs:
         stacked = f", from the latest {self.frames} observations" if self.frames > 1 else ""
         if self.is_one_hot:
             return f"{self.shape[0]:,} one-hot inputs{stacked}"
-        factors = ", ".join(f"{factor:.3g}" for factor in self.scale[:8])
+        is_image = len(self.shape) == 3
         kind = (
-            "an image of " + "×".join(map(str, self.shape))
-            if self.shape[1:]
+            f"an image of {'×'.join(map(str, self.shape))}"
+            if is_image
             else f"{self.shape[0]:,} numbers"
         )
+        if self.is_normalised:
+            how = "each channel scaled by its range" if is_image else "standardised"
+            return f"{kind}{stacked}, {how} in the data so far"
+        factors = ", ".join(f"{factor:.3g}" for factor in self.scale[:8])
         return f"{kind}{stacked}, multiplied by {factors}{' …' * (len(self.scale) > 8)}"
 
     @cached_property
@@ -116,6 +136,21 @@ class Architecture:
     """Whether the last of the outputs is the state's value."""
     layer_norm: bool
     """Whether each hidden dense layer is normalised before its ReLU."""
+    scales_values: bool
+    """Whether the outputs are in units of the returns' size."""
+
+    def statistics(self, offsets: Array, scales: Array, value_unit: float) -> Weights:
+        """The part of a saved policy that was measured, not learned."""
+        found = {"input.offset": offsets.copy(), "input.scale": scales.copy()}
+        found = found if self.inputs.is_normalised else {}
+        return found | ({"output.scale": np.array([value_unit])} if self.scales_values else {})
+
+    def scaling_of(self, weights: Weights) -> tuple[Array, Array, float]:
+        """The reverse of `statistics`."""
+        unit = float(weights["output.scale"][0]) if self.scales_values else 1.0
+        if self.inputs.is_normalised:
+            return weights["input.offset"].astype(float), weights["input.scale"].astype(float), unit
+        return *self.inputs.fixed_scaling(), unit
 
     @cached_property
     def convolved_shape(self) -> tuple[int, ...]:

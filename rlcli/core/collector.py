@@ -9,20 +9,26 @@ import numpy as np
 
 from rlcli.core.mapping import BY_CHANCE, BY_NETWORK, BY_SCRIPT, BY_TABLE, PolicyMapping, lead_of
 from rlcli.core.progress import count_episode
-from rlcli.envs.game import PLAYING, TERMINATED, Dynamics, Game, Rules
-from rlcli.kernels import Array, Record, records, rule, uniform
-from rlcli.policies.greedy import choose_greedy
-from rlcli.policies.policy import Choose
+from rlcli.envs.game import PLAYING, TERMINATED, WAITING, Dynamics, Game, Rules
+from rlcli.kernels import Array, Record, records, redraw, rule, uniform
+from rlcli.policies.greedy import choose_greedy, highest
+from rlcli.policies.policy import Choose, Holding
 from rlcli.policies.schedules import scheduled
 
 EPISODE = np.dtype([("steps", np.int64), ("total", np.float64)])
 """An episode under way, with the lead player's return so far."""
 
 TRANSITION = np.dtype(
-    [("row", np.int64), ("is_taken", np.bool_), ("terminated", np.bool_)], align=True
+    [("row", np.int64)]
+    + [(name, np.bool_) for name in ("is_taken", "is_greedy", "terminated", "waits")],
+    align=True,
 )
 """A player's part in the latest step, beside its action and reward. `row` is the one that it chose
-from. A player that is truncated is not `terminated`, so learning bootstraps."""
+from. A player that is truncated is not `terminated`, so learning bootstraps. One that `waits` is
+in the game, and does not have the next turn."""
+
+HOLD = np.dtype([("action", np.int32), ("steps", np.int32)])
+"""An exploratory action, and for how many more steps it is taken."""
 
 CHOICE, MOVE, RESTART = range(3)
 """What each step draws a number for."""
@@ -52,6 +58,8 @@ class Collector(NamedTuple):
     explorers: int
     """So many of the environments have exploring starts."""
     exploring_steps: int
+    holds: Array
+    """Indexed [environment, player]."""
 
 
 def new_collector(
@@ -79,6 +87,7 @@ def new_collector(
         first_episode,
         explorers,
         min(exploring_steps, game.horizon),
+        records((envs, game.players), HOLD),
     )
 
 
@@ -112,6 +121,7 @@ def playing(
 ) -> Playing:
     reset, scatter, step, _, _, _, standing, mask = dynamics
     act, note_masks = _acting(dynamics, choose, width), _masking(dynamics) if mask else None
+    holds = isinstance(choose, Holding)
 
     @rule
     def begin(
@@ -119,6 +129,8 @@ def playing(
     ) -> None:
         episode, draw = collector.episodes[env], draw_for(collector.progress[0].key, now, RESTART)
         episode.steps, episode.total = 0, 0.0
+        for player in range(len(collector.values) if holds else 0):
+            collector.holds[env, player].steps = 0
         if trains and env < collector.explorers:
             scatter(rules, state, draw)
         else:
@@ -157,7 +169,9 @@ def playing(
             collector.transitions[player].is_taken = is_taken
             if is_taken:
                 draw = draw_for(key, now, CHOICE, player)
-                collector.actions[player] = act(rules, state, collector, player, place, level, draw)
+                collector.actions[player] = act(
+                    rules, state, collector, env, player, place, level, draw
+                )
 
         terminated = step(
             rules, state, collector.actions, draw_for(key, now, MOVE), collector.rewards
@@ -166,6 +180,7 @@ def playing(
         for player in range(players):
             status = TERMINATED if terminated else standing(rules, state, player)
             collector.transitions[player].terminated = status == TERMINATED
+            collector.transitions[player].waits = status == WAITING
             goes_on |= status == PLAYING
         if note_masks is not None and not terminated:
             note_masks(rules, state, collector.masks[AFTER], False)
@@ -190,12 +205,14 @@ def playing(
 
 def _acting(dynamics: Dynamics, choose: Choose, width: int) -> Callable[..., int]:
     row_of, script, is_masked = dynamics.row, dynamics.script, dynamics.mask is not None
+    duration, otherwise = choose if isinstance(choose, Holding) else (None, choose)
 
     @rule
     def act(
         rules: Rules,
         state: Record,
         collector: Collector,
+        env: int,
         player: int,
         place: int,
         level: float,
@@ -214,13 +231,23 @@ def _acting(dynamics: Dynamics, choose: Choose, width: int) -> Callable[..., int
         if is_masked:  # a policy is shown the legal actions alone, so any policy obeys the mask
             count = _keep_legal(q, collector.masks[BEFORE, player], collector.legal_values)
             q = collector.legal_values[:count]
+        legal = collector.masks[BEFORE, player]
         if role.kind == BY_CHANCE:
             choice = int(draw * count)
         elif is_alone or role.learns:
-            choice = choose(q, level, draw)
+            choice = otherwise(q, level, draw if duration is None else redraw(draw, 0))
         else:
             choice = choose_greedy(q, 0.0, draw)
-        return _nth_legal(collector.masks[BEFORE, player], choice) if is_masked else choice
+        action = _nth_legal(legal, choice) if is_masked else choice
+        if duration is not None and role.learns:
+            held = collector.holds[env, player]
+            if held.steps <= 0 or (is_masked and not legal[held.action]):
+                held.steps, choice = duration(level, draw), int(redraw(draw, 1) * count)
+                held.action = _nth_legal(legal, choice) if is_masked else choice
+            if held.steps > 0:
+                action, held.steps = held.action, held.steps - 1
+        collector.transitions[player].is_greedy = values[np.uint64(row), action] >= highest(q)
+        return action
 
     return act
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlcli.backends.dense import layout
-from rlcli.backends.dense.adam import adam_step, update_target
+from rlcli.backends.dense.adam import adam_step, scale_outputs, update_target
 from rlcli.backends.dense.inputs import load_inputs
 from rlcli.backends.dense.layout import TARGET, WEIGHTS, Network
 from rlcli.backends.dense.passes import backward, forward
@@ -16,7 +16,7 @@ from rlcli.backends.dense.trained import predict
 from rlcli.backends.q_network import Weights
 from rlcli.core.collector import AFTER, BEFORE
 from rlcli.core.replay import ReplayBuffer
-from rlcli.core.sampler import Sampler, learn_errors, sample
+from rlcli.core.sampler import Sampler, follow_reward_unit, learn_errors, sample
 from rlcli.core.trainer import SAVED_SETS, Acting, Training
 from rlcli.core.update_rule import Target, Transition, fields_read, hide_illegal, loss_slope
 from rlcli.kernels import Array, kernel
@@ -50,9 +50,12 @@ class DenseTrainer:
         key: int,
     ) -> None:
         samples, read = len(sampler.batch), fields_read(training.target, training.keys[0])
+        scaling = buffer.scaling
         self.functions = predict, _update_kernel(training.target), update_target
         self.own = _Own(
-            layout.new_network(training.architecture, samples, trains=True),
+            layout.new_network(
+                training.architecture, scaling.offsets, scaling.scales, samples, trains=True
+            ),
             sampler,
             acting,
             training.keys,
@@ -83,6 +86,9 @@ def _update_kernel(target: Target) -> Callable[[_Own, ReplayBuffer, Array, float
     @kernel
     def update(own: _Own, buffer: ReplayBuffer, progress: Array, rate: float) -> float:
         network, sampler, q = own.network, own.sampler, own.q
+        factor = follow_reward_unit(sampler, buffer)
+        if factor != 1:
+            scale_outputs(network, factor)
         sample(sampler, buffer, progress[0])
         # The pass that is learned from comes last, so that its activations are still there.
         for side in range(AFTER, BEFORE - 1, -1):

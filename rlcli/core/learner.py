@@ -8,7 +8,7 @@ import numpy as np
 from rlcli.backends.q_network import Weights
 from rlcli.core.collector import Collector
 from rlcli.core.progress import COUNTERS
-from rlcli.envs.game import Game
+from rlcli.envs.game import Game, within
 from rlcli.kernels import Array
 
 
@@ -42,6 +42,7 @@ class Learner(Protocol):
 def play_state(collector: Collector, states: Array) -> dict[str, Array]:
     """The collector's own memory, with records as bytes, which any file format can hold."""
     named = {"progress": collector.progress, "episodes": collector.episodes, "states": states}
+    named["holds"] = collector.holds
     return {name: part.view(np.uint8) for name, part in named.items()}
 
 
@@ -50,8 +51,8 @@ def restore_play(
 ) -> None:
     settings = collector.progress.copy()
     for name, part in play_state(collector, states).items():
-        part[...] = saved[name]
+        part[...] = saved.get(name, 0) if name == "holds" else saved[name]
     settings[COUNTERS] = collector.progress[COUNTERS]
     collector.progress[...] = settings
-    if not game.admits(states):
+    if not (game.admits(states) and within(collector.holds["action"], 0, game.actions)):
         raise ValueError("it has a state that the game cannot be in")

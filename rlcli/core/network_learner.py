@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
@@ -23,6 +23,7 @@ from rlcli.core.replay import (
     stack_frames,
 )
 from rlcli.core.sampler import Sampler, Window, admit_round, new_sampler
+from rlcli.core.scaling import new_scaling, rescale, restore_scaling, scaling_state
 from rlcli.core.trainer import SAVED_SETS, Acting, MakeTrainer, Training
 from rlcli.envs.game import Dynamics, Game, Rules, within
 from rlcli.kernels import Array, Stream, kernel, stream_key
@@ -69,11 +70,12 @@ class NetworkLearner:
     ) -> None:
         self.progress, self._game, self._periods, envs = progress, game, periods, collecting.envs
         self._mapping = mapping = PolicyMapping(game, frozen, envs, training=True)
+        self._architecture = architecture = training.architecture
+        scaling = new_scaling(architecture.inputs, architecture.scales_values, envs, game.players)
         self.recorder = new_recorder(
-            game, collecting.depth, envs, mapping.viewers, *collecting[-2:]
+            game, collecting.depth, envs, mapping.viewers, scaling, *collecting[-2:]
         )
         self._rows = np.zeros((len(mapping.viewers), envs, window.frames), np.int64)
-        self._inputs = training.architecture.inputs
         self.trainers, self._memories, buffer = {}, {}, self.recorder.buffer
         for policy in trainable_policies(game):
             players = np.array(policy.players)
@@ -82,7 +84,7 @@ class NetworkLearner:
             q = np.zeros((len(rows), envs, game.actions))
             for player, view in zip(players, views - views[0], strict=True):
                 mapping.values[player] = q[view]
-            memory = np.zeros((len(rows), envs, training.architecture.state_size), np.float32)
+            memory = np.zeros((len(rows), envs, architecture.state_size), np.float32)
             draws, first = (
                 stream_key(seed, s, players[0]) for s in (Stream.REPLAY, Stream.WEIGHTS)
             )
@@ -92,6 +94,8 @@ class NetworkLearner:
                 training, buffer, sampler, acting, memory, int(first)
             )
             self._memories[f"{policy.name}/memory"] = memory
+            if architecture.scales_values:
+                self._memories[f"{policy.name}/reward_unit"] = sampler.reward_unit
         self._memories |= {f"memory{player}": each for player, each in mapping.memories.items()}
 
         self._copies = game.open(envs)
@@ -110,7 +114,7 @@ class NetworkLearner:
         collect = self._consult_and_collect if self._mapping.memories else self._collect
         functions, own, copies = (collect, *self._first.functions), self._owns[0], self._copies
         if self._mapping.memories or not self._first.is_compiled:
-            return partial(_learn, *functions)
+            return partial(cast(Callable[..., None], _learn), *functions)
         buffer, play = self.recorder.buffer, (copies.rules, copies.states, self._round)
         given = *play, self._owns, self._periods, 0, 0
         calls = (
@@ -143,15 +147,20 @@ class NetworkLearner:
                 self._rounds = max(1, int(played * min(4, SECONDS_PER_CALL / 3 / (taken + 1e-9))))
 
     def weights(self) -> Weights:
-        return {
-            policy.prefix + name: part
-            for policy, trainer in self.trainers.items()
-            for name, part in trainer.tensors("weights").items()
-        }
+        found, scaling = {}, self.recorder.buffer.scaling
+        for policy, trainer in self.trainers.items():
+            unit = trainer.own.sampler.reward_unit
+            statistics = self._architecture.statistics(
+                scaling.offsets, scaling.scales, unit[0] or 1.0
+            )
+            tensors = trainer.tensors("weights") | statistics
+            found |= {policy.prefix + name: part for name, part in tensors.items()}
+        return found
 
     def state(self) -> dict[str, Array]:
         buffer = self.recorder.buffer
         state = play_state(self._collector, self._copies.states) | self._memories
+        state |= scaling_state(buffer.scaling)
         state |= {f"replay/{name}": part for name, part in index_state(buffer).items()}
         for policy, trainer in self.trainers.items():
             leaves, tree = buffer.filled[0] * len(policy.players), trainer.own.sampler.tree
@@ -176,9 +185,10 @@ class NetworkLearner:
         self.new_observations()  # those of the episodes that the saved ones replace
         restore_play(self._collector, self._copies.states, self._game, state)
         restore_index(self.recorder.buffer, under("replay/"), self._game.actions)
-        low, high = self._inputs.bounds
+        restore_scaling(self.recorder.buffer.scaling, state)
+        low, high = self._architecture.inputs.bounds
         for rows, frames in stored:
-            if self._inputs.is_one_hot and not within(
+            if self._architecture.inputs.is_one_hot and not within(
                 frames, low[: frames.shape[1]], high[: frames.shape[1]] + 1
             ):
                 raise ValueError("its replay buffer has an observation that the game cannot give")
@@ -222,6 +232,7 @@ def _round_kernel(dynamics: Dynamics, choose: Choose, width: int) -> Callable[..
                 collect(rules, states, collector, recorder, env, env)
             for view in range(buffer.views):
                 stack_frames(buffer, buffer.heads[env], view, rows[view, env])
+        rescale(buffer.scaling)
         for sampler in samplers:
             admit_round(sampler, buffer)
 

@@ -12,17 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from rlcli.core.collector import AFTER, BEFORE, Collector, Hook
+from rlcli.core.scaling import Scaling, note_observation, note_reward
 from rlcli.envs.game import Game, Rules, within
 from rlcli.kernels import Array, Record, records, rule
 
+_FLAGS = ("is_played", "is_taken", "is_exploratory", "terminated", "waits")
 STEP = np.dtype(
-    [
-        ("reward", np.float32),
-        ("action", np.int16),
-        ("is_taken", np.bool_),
-        ("terminated", np.bool_),
-    ]
+    [("reward", np.float32), ("action", np.int16), *((name, np.bool_) for name in _FLAGS)],
+    align=True,
 )
+"""A player's part in the step after a slot, if one `is_played`. It may have a reward from another
+player's turn, in which it has taken no action."""
 
 
 class ReplayBuffer(NamedTuple):
@@ -42,6 +42,7 @@ class ReplayBuffer(NamedTuple):
     """One number: the slots up to the last that has been used."""
     views: int
     """Observations in one slot."""
+    scaling: Scaling
 
 
 class Recorder(NamedTuple):
@@ -58,7 +59,13 @@ class Recorder(NamedTuple):
 
 
 def new_recorder(
-    game: Game, depth: int, envs: int, viewers: Array, reward_scale: float, reward_clip: float
+    game: Game,
+    depth: int,
+    envs: int,
+    viewers: Array,
+    scaling: Scaling,
+    reward_scale: float,
+    reward_clip: float,
 ) -> Recorder:
     """Memory is not taken until it is written, so a deep buffer costs a short run nothing."""
     slots, views = depth * envs, len(viewers)
@@ -71,6 +78,7 @@ def new_recorder(
         np.arange(-envs, 0),
         np.zeros(1, np.int64),
         views,
+        scaling,
     )
     return Recorder(buffer, shaped, np.zeros(len(shaped), bool), viewers, reward_scale, reward_clip)
 
@@ -92,7 +100,7 @@ def restore_index(buffer: ReplayBuffer, saved: Mapping[str, Array], actions: int
     if not all(within(part, 0, end) for part, end in (*indices, (buffer.ages[:filled], np.inf))):
         raise ValueError("its replay buffer points outside itself")
     if filled < len(buffer.ages):  # a ring that had come round no longer leads back to its start
-        buffer.steps["is_taken"][filled - envs : filled] = False
+        buffer.steps[["is_played", "is_taken"]][filled - envs : filled] = False, False
         np.minimum(buffer.ages[:filled], np.arange(filled) // envs, out=buffer.ages[:filled])
 
 
@@ -109,20 +117,30 @@ def recording(observe: Callable[[Rules, Record, int, Array], None]) -> tuple[Hoo
         buffer.ages[slot] = collector.episodes[env].steps
         buffer.filled[0] = max(buffer.filled[0], slot + 1)
         for player in range(len(collector.values)):
-            buffer.steps[slot, player].is_taken = False
+            buffer.steps[slot, player].is_played = buffer.steps[slot, player].is_taken = False
         for view in range(buffer.views):
             observe(rules, state, sink.viewers[view], sink.shaped[slot * buffer.views + view])
             sink.is_new[slot * buffer.views + view] = True
+            if len(buffer.scaling.moments):
+                note_observation(buffer.scaling, buffer.frames[slot * buffer.views + view])
 
     @rule
     def add(rules: Rules, state: Record, collector: Collector, sink: Recorder, env: int) -> None:
         buffer, slot = sink.buffer, sink.buffer.heads[env]
         for player in range(len(collector.values)):
             made, step = collector.transitions[player], buffer.steps[slot, player]
-            step.is_taken, step.terminated = made.is_taken, made.terminated
+            step.is_played, step.is_taken, step.is_exploratory = (
+                True,
+                made.is_taken,
+                not made.is_greedy,
+            )
+            step.terminated, step.waits = made.terminated, made.waits
             reward = collector.rewards[player] * sink.reward_scale
             step.reward = min(max(reward, -sink.reward_clip), sink.reward_clip)
             step.action = collector.actions[player]
+            if len(buffer.scaling.returns) and collector.players[player].learns:
+                kept = collector.progress[0].gamma * (buffer.ages[slot] > 0)
+                note_reward(buffer.scaling, env, player, step.reward, kept)
             for action in range(buffer.masks.shape[2]):
                 buffer.masks[slot, player, action] = collector.masks[BEFORE, player, action]
                 after = collector.masks[AFTER, player, action]

@@ -24,6 +24,8 @@ class Window(NamedTuple):
     """What one sample covers, and how it is drawn."""
 
     n_step: int
+    cuts: bool
+    """Whether a return of several steps stops before an exploratory action."""
     frames: int
     sequence: int
     """Steps in a row for a recurrent network; 0 for others."""
@@ -48,6 +50,8 @@ class Sampler(NamedTuple):
     """Of frames, indexed [observation, sample, frame]: one observation more than steps."""
     batch: Array
     """`SAMPLE` records, indexed [step × sample]."""
+    reward_unit: Array
+    """One number: what its network's outputs are now in units of, or 0 before there is any."""
 
 
 def new_sampler(
@@ -63,6 +67,7 @@ def new_sampler(
         np.zeros(samples, np.int64),
         np.zeros((steps + 1, samples, window.frames), np.int64),
         records(steps * samples, SAMPLE),
+        np.zeros(1),
     )
 
 
@@ -75,7 +80,7 @@ def sample(sampler: Sampler, buffer: ReplayBuffer, progress: Record) -> None:
         sampler.players,
         len(sampler.leaves),
     )
-    least = np.inf
+    least, per_unit = np.inf, 1 / sampler.reward_unit[0] if sampler.reward_unit[0] else 1.0
     for number in range(samples):
         draw = uniform(sampler.key, progress.updates * samples + number)
         leaf = sampler.leaves[number] = _pick(sampler, buffer, draw)
@@ -99,7 +104,8 @@ def sample(sampler: Sampler, buffer: ReplayBuffer, progress: Record) -> None:
             stack_frames(buffer, slot, sampler.views[own], sampler.rows[step, number])
             most = min(window.n_step, window.sequence - step) if window.sequence else window.n_step
             made = sampler.batch[step * samples + number]
-            count = _n_steps(buffer, made, slot, players[own], progress.gamma, most)
+            count = _n_steps(buffer, made, slot, players[own], progress.gamma, most, window.cuts)
+            made.reward *= per_unit
             made.ahead = (step + count) * samples + number
             made.weight = weight if count and step >= burn_in else 0.0
             slot = later(buffer, slot, min(count, 1)) if window.sequence else made.next_slot
@@ -126,18 +132,35 @@ def _pick(sampler: Sampler, buffer: ReplayBuffer, draw: float) -> int:
 
 @rule
 def _n_steps(
-    buffer: ReplayBuffer, made: Record, slot: int, player: int, gamma: float, most: int
+    buffer: ReplayBuffer, made: Record, slot: int, player: int, gamma: float, most: int, cuts: bool
 ) -> int:
-    """Fill in a sample from the steps that follow a slot, and count them."""
-    made.slot, made.player, made.action = slot, player, buffer.steps[slot, player].action
-    reward, discount, count = 0.0, 1.0, 0
-    while count < most and buffer.steps[slot, player].is_taken:
-        step = buffer.steps[slot, player]
-        reward, count = reward + discount * step.reward, count + 1
-        discount *= gamma * (not step.terminated)
+    """Fill in a sample from the player's turns that follow a slot, and count them. A turn lasts
+    until its next one, and does not count before then."""
+    step = buffer.steps[slot, player]
+    made.slot, made.player, made.action = slot, player, step.action
+    made.reward, made.discount, made.next_slot = 0.0, 1.0, slot
+    reward, discount, count, goes_on = 0.0, 1.0, 0, step.is_taken
+    while goes_on:
+        reward, waits = reward + discount * step.reward, step.waits
+        if not waits:
+            discount, count = discount * gamma * (not step.terminated), count + 1
         slot = later(buffer, slot, 1)
-    made.reward, made.discount, made.next_slot = reward, discount, slot
+        step = buffer.steps[slot, player]
+        if waits:
+            goes_on = step.is_played
+        else:
+            made.reward, made.discount, made.next_slot = reward, discount, slot
+            goes_on = count < most and step.is_taken and not (cuts and step.is_exploratory)
     return count
+
+
+@rule
+def follow_reward_unit(sampler: Sampler, buffer: ReplayBuffer) -> float:
+    """Take up the buffer's unit. Gives the factor on the network's outputs that keeps its values
+    as they were (van Hasselt et al. 2016)."""
+    before, now = sampler.reward_unit[0], buffer.scaling.totals[0].reward_unit
+    sampler.reward_unit[0] = now
+    return float(before / now) if before else 1.0
 
 
 @rule

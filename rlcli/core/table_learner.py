@@ -121,6 +121,7 @@ def _learning_kernel(
                 first_episode=0,
                 explorers=0,
                 exploring_steps=0,
+                holds=collector.holds,
             ),
             local_copy(states, 1),
         )

@@ -19,7 +19,7 @@ from rlcli.backends.torch.arithmetic import repeatable
 from rlcli.backends.torch.capture import Captured
 from rlcli.backends.torch.network import Build, Network, seeded
 from rlcli.core.replay import ReplayBuffer
-from rlcli.core.sampler import Sampler, learn_errors, sample
+from rlcli.core.sampler import Sampler, follow_reward_unit, learn_errors, sample
 from rlcli.core.trainer import SAVED_SETS, Acting, Training
 from rlcli.core.update_rule import Transition, at, fields_read, loss_slope
 from rlcli.kernels import Array, kernel
@@ -28,8 +28,10 @@ _WHOLE, _REAL = ("action", "ahead"), ("reward", "discount", "weight")
 
 
 @kernel
-def _sample(sampler: Sampler, buffer: ReplayBuffer, progress: Array) -> None:
+def _sample(sampler: Sampler, buffer: ReplayBuffer, progress: Array) -> float:
+    factor = follow_reward_unit(sampler, buffer)
     sample(sampler, buffer, progress[0])
+    return factor
 
 
 @kernel
@@ -85,6 +87,7 @@ class TorchTrainer:
 
     def act(self, frames: Array, rows: Array, q: Array) -> None:
         memory, heads = self._memory, self._buffer.heads
+        self._follow_scaling(self._online)
         if memory.size:
             memory[:, self._buffer.ages[heads] == 0] = 0
         stack = frames[rows].reshape(*rows.shape, *self._shape)
@@ -98,7 +101,10 @@ class TorchTrainer:
 
     def update(self, buffer: ReplayBuffer, progress: Array, rate: float) -> float:
         batch, updates = self.sampler.batch, int(progress[0]["updates"])
-        _sample(self.sampler, buffer, progress)
+        if (factor := _sample(self.sampler, buffer, progress)) != 1:
+            self._online.scale_outputs(factor)
+            self._target.scale_outputs(factor)
+        self._follow_scaling(self._online, self._target)
         np.take(buffer.frames, self.sampler.rows, 0, self._stack, "clip")
         self._whole[...], self._real[...] = ([batch[n] for n in names] for names in (_WHOLE, _REAL))
         if self._legal.size:
@@ -123,6 +129,11 @@ class TorchTrainer:
 
     def load(self, which: str, tensors: Weights) -> None:
         self._online.load(self._sets[which], tensors)
+
+    def _follow_scaling(self, *networks: Network) -> None:
+        scaling = self._buffer.scaling
+        for network in networks if len(scaling.moments) else ():
+            network.set_scaling(scaling.offsets, scaling.scales)
 
     def _step(
         self, stack: Tensor, whole: Tensor, real: Tensor, legal: Tensor, clock: Tensor

@@ -3,13 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.policies.schedules import Schedule, make_schedule
 from rlcli.schema import Settings
 
-Choose = Callable[[Array, float, float], int]
+
+class Holding(NamedTuple):
+    """A choice that explores by taking one uniformly random action for several steps."""
+
+    duration: Callable[[float, float], int]
+    """A rule (exploration level, uniform draw): for how many, or 0 to go by `otherwise`."""
+    otherwise: Callable[[Array, float, float], int]
+
+
+Choose = Callable[[Array, float, float], int] | Holding
 """A rule (Q-values, exploration level, uniform draw) that gives an action, even for NaN values."""
 
 

@@ -17,7 +17,7 @@ SHAPES = {
 
 
 class Schedule(NamedTuple):
-    shape: int
+    form: int
     by_episode: bool
     start: float
     end: float
@@ -27,13 +27,13 @@ class Schedule(NamedTuple):
 
     @property
     def description(self) -> str:
-        if self.shape == CONSTANT:
+        if self.form == CONSTANT:
             return f"constant at {self.end:g}"
         unit = "episodes" if self.by_episode else "steps"
-        if self.shape == LOGARITHMIC:
+        if self.form == LOGARITHMIC:
             return f"logarithmic in {unit}, down to {self.end:g}"
         ends = f"from {self.start:g} to {self.end:g}"
-        return f"{list(SHAPES)[self.shape]} {ends} over {self.duration:,} {unit}"
+        return f"{list(SHAPES)[self.form]} {ends} over {self.duration:,} {unit}"
 
 
 SCHEDULE = np.dtype(list(Schedule.__annotations__.items()), align=True)
@@ -51,12 +51,12 @@ def make_schedule(
 def scheduled(schedule: Record, steps: int, episodes: int) -> float:
     """The value after so many steps and episodes."""
     ticks = episodes if schedule.by_episode else steps
-    if schedule.shape == LINEAR:  # first, because it is the usual one
+    if schedule.form == LINEAR:  # first, because it is the usual one
         on_line: float = schedule.start + schedule.slope * ticks
         return on_line if ticks < schedule.duration else schedule.end
     value: float = schedule.end
-    if schedule.shape == LOGARITHMIC:
+    if schedule.form == LOGARITHMIC:
         value = max(value, 1 / math.log(0.001 * ticks + 1.1))
-    elif schedule.shape == EXPONENTIAL and ticks < schedule.duration:
+    elif schedule.form == EXPONENTIAL and ticks < schedule.duration:
         value = schedule.start * math.exp(schedule.slope * ticks)
     return value

@@ -25,7 +25,9 @@ from rlcli.runner.snapshots import Snapshot, SnapshotFile
 from rlcli.runs.writer import CONFIG, remove
 
 RETIRED = ("block_size", "compile")
-ADDED = {"layer_norm": False, "cuda_graph": False}
+ADDED = dict.fromkeys(
+    ("layer_norm", "cuda_graph", "normalise_inputs", "normalise_rewards", "n_step_cut"), False
+)
 """DQN's later keys, with the values under which it learns as it did."""
 _MOVED = {"double": "target_rate", "advantage": "reward_clip", "advantage_clip": "advantage"}
 """Keys that stood after these others. A block's signature depends on their order."""

@@ -46,6 +46,15 @@ def adam_step(network: Network, rate: float, updates: int, longest: float) -> No
         store(memory, at, multiply_add(change, -step, load(memory, at)))
 
 
+@rule
+def scale_outputs(network: Network, factor: float) -> None:
+    """Those of the target network too. A layer's bias lies right after its weights."""
+    layer, size = network.layers[-1], network.head[0].set_size
+    for base in (0, TARGET * size):
+        for at in range(base + layer.weight, base + layer.bias + layer.width, LANES):
+            store(network.memory, at, load(network.memory, at) * factor)
+
+
 @kernel
 def update_target(network: Network, share: float) -> None:
     """Polyak averaging; a share of 1 is a hard copy."""

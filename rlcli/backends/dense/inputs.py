@@ -3,17 +3,19 @@ that one-hot inputs and mostly black images cost a few rows of the first layer e
 
 import numpy as np
 
-from rlcli.backends.dense.layout import IMAGE, ONE_HOT, Network
+from rlcli.backends.dense.layout import Network
+from rlcli.backends.dense.vectors import WIDE, load_wide, lowest_bit, nonzero_lanes
 from rlcli.kernels import Array, Record, routine, rule
 
-DENSE_SHARE = 0.25
-"""With more inputs than this that are not zero, a whole product is quicker."""
+DENSE_SHARE, FEW_INPUTS = 0.25, 8
+"""With more inputs than these that are not zero, a whole product is quicker."""
 
 
 @routine
 def load_inputs(network: Network, frames: Array, rows: Array) -> None:
     """`rows` is indexed [sample, frame], and names rows of `frames`."""
     head, entries, count, used = network.head[0], network.entries, 0, 0
+    memory, offsets, scales = network.memory, network.offsets, network.scales
     for sample in range(len(rows)):
         if head.is_index:
             index = np.uint64(frames[rows[sample, 0], 0])
@@ -25,29 +27,33 @@ def load_inputs(network: Network, frames: Array, rows: Array) -> None:
         shift = _centring(head, frames[rows[sample, -1]]) if head.centre >= 0 else 0
         for frame in range(rows.shape[1]):
             seen, first = frames[rows[sample, frame]], network.first_inputs[frame]
-            scales = network.scales[frame]
-            for part in range(len(seen)):
-                entry = entries[np.uint64(used)]
-                if head.kind == ONE_HOT:
+            if head.is_one_hot:
+                for part in range(len(seen)):
+                    entry = entries[np.uint64(used + part)]
                     entry.input, entry.value = first[part] + seen[part], scales[part]
-                elif head.kind == IMAGE and seen[part] == 0:
-                    continue
-                else:
-                    entry.input = first[part] + shift
-                    entry.value = np.float32(seen[part]) * scales[part]
-                used += 1
+                used += len(seen)
+                continue
+            scaled = memory[head.scratch :]
+            for part in range(len(seen)):
+                scaled[part] = (seen[part] - offsets[part]) * scales[part]
+            for start in range(0, len(seen), WIDE):
+                bits = nonzero_lanes(load_wide(scaled, start))
+                while bits:
+                    at, entry = np.uint64(start + lowest_bit(bits)), entries[np.uint64(used)]
+                    entry.input, entry.value = first[at] + shift, scaled[at]
+                    used, bits = used + 1, bits & bits - np.uint64(1)
         network.places[sample] = count
         count += 1
         network.ends[count] = used
     layer = network.layers[0]
     head.count = count
-    head.is_sparse = head.kind == ONE_HOT or used < DENSE_SHARE * count * layer.inputs
+    head.is_sparse = head.is_one_hot or used <= count * max(FEW_INPUTS, DENSE_SHARE * layer.inputs)
     for row in range(0 if head.is_sparse else count):
         start = layer.given + row * layer.input_stride
         for at in range(start, start + layer.inputs):
-            network.memory[np.uint64(at)] = 0
+            memory[np.uint64(at)] = 0
         for at in range(network.ends[row], network.ends[row + 1]):
-            network.memory[np.uint64(start + entries[at].input)] = entries[at].value
+            memory[np.uint64(start + entries[at].input)] = entries[at].value
 
 
 @rule

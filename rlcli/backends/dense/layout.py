@@ -22,14 +22,13 @@ LAYER = np.dtype([(name, np.int64) for name in (*_SIZES, *_PARAMETERS, *_WORK)])
 """`width` is `outputs` padded to whole vectors. The parameters are places within a set, and the
 rest are places in memory. Padding holds zeros throughout; `ones` has a 1 for each true output."""
 
-ONE_HOT, IMAGE, VECTOR = range(3)
 _SHAPE = (
     "set_size",
     "actions",
     "zeros",
     "transposed",
     "sample_stride",
-    "kind",
+    "scratch",
     "centre",
     "height",
     "width",
@@ -37,7 +36,10 @@ _SHAPE = (
 )
 HEAD = np.dtype(
     [(name, np.int64) for name in _SHAPE]
-    + [(name, np.bool_) for name in ("dueling", "layer_norm", "is_index", "is_sparse")]
+    + [
+        (name, np.bool_)
+        for name in ("dueling", "layer_norm", "is_one_hot", "is_index", "is_sparse")
+    ]
     + [("count", np.int64)],
     align=True,
 )
@@ -52,8 +54,9 @@ class Network(NamedTuple):
     layers: Array
     first_inputs: Array
     """For each part of each frame of an observation, its input, or its first if it is one-hot."""
+    offsets: Array
     scales: Array
-    """Likewise, the factor on it."""
+    """For each part of an observation. Its input is (part − offset) × scale."""
     entries: Array
     """The loaded inputs that are not zero, a row after a row."""
     ends: Array
@@ -72,7 +75,9 @@ def _stride(width: int) -> int:
     return _padded(width) + LANES * (_padded(width) % 128 == 0)
 
 
-def new_network(architecture: Architecture, samples: int, *, trains: bool) -> Network:
+def new_network(
+    architecture: Architecture, offsets: Array, scales: Array, samples: int, *, trains: bool
+) -> Network:
     """With room for so many samples at once, and weights of zero."""
     inputs, rows, used = architecture.inputs, _padded(samples), 0
 
@@ -100,6 +105,7 @@ def new_network(architecture: Architecture, samples: int, *, trains: bool) -> Ne
     head.sample_stride, taken = _stride(rows), layers[inputs.is_one_hot :]["input_stride"]
     widest = max(head.sample_stride, *layers["width"])
     head.transposed = take(trains * widest * max(taken, default=0))
+    head.scratch = take(inputs.frame_size + WIDE)
     take(WIDE)  # which a product reads
 
     spare = np.zeros(used + LANES, np.float32)
@@ -108,29 +114,24 @@ def new_network(architecture: Architecture, samples: int, *, trains: bool) -> Ne
         memory[layer.ones :][: layer.outputs] = 1
     head.dueling, head.layer_norm = architecture.dueling, norm
     head.actions = architecture.outputs - architecture.dueling
-    return Network(memory, heads, layers, *_input_room(architecture, head, rows))
+    first_inputs, *loaded = _input_room(architecture, head, rows)
+    return Network(memory, heads, layers, first_inputs, offsets, scales, *loaded)
 
 
 def _input_room(architecture: Architecture, head: np.record, rows: int) -> tuple[Array, ...]:
     inputs, shape = architecture.inputs, architecture.inputs.bounds[0].shape
-    head["kind"] = ONE_HOT if inputs.is_one_hot else IMAGE if len(shape) == 3 else VECTOR
-    head["is_index"], head["centre"] = inputs.is_one_hot and shape == (1,), -1
+    head["is_one_hot"], head["centre"] = inputs.is_one_hot, -1
+    head["is_index"] = inputs.is_one_hot and shape == (1,)
     if inputs.is_one_hot:
-        first, scales = inputs.first_inputs, np.full(shape, inputs.one_hot_scale)
+        first = inputs.first_inputs
     else:  # a centred image starts in the corner of its wider field
         first = np.arange(math.prod(inputs.shape)).reshape(inputs.shape)[*map(slice, shape)]
-        scales = np.broadcast_to(inputs.scale, shape)
     if inputs.centre_on is not None:
         head["centre"] = inputs.centre_on % (shape[2] // inputs.frames)
         head["height"], head["width"], head["depth"] = shape
-
-    def by_frame(values: Array, kind: type) -> Array:
-        apart = values.reshape(-1, inputs.frames, shape[-1] // inputs.frames)
-        return np.ascontiguousarray(apart.swapaxes(0, 1).reshape(inputs.frames, -1), kind)
-
+    by_frame = first.reshape(-1, inputs.frames, shape[-1] // inputs.frames).swapaxes(0, 1)
     return (
-        by_frame(first, np.int32),
-        by_frame(scales, np.float32),
+        np.ascontiguousarray(by_frame.reshape(inputs.frames, -1), np.int32),
         records(rows * first.size + 1, ENTRY),
         np.zeros(rows + 1, np.int64),
         np.zeros(rows, np.int64),

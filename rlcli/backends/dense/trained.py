@@ -22,7 +22,8 @@ def predict(network: Network, frames: Array, rows: Array, q: Array) -> None:
 
 
 def dense_predictor(architecture: Architecture, weights: Weights) -> Predict:
-    network = new_network(architecture, SAMPLES_AT_ONCE, trains=False)
+    offsets, scales, unit = architecture.scaling_of(weights)
+    network = new_network(architecture, offsets, scales, SAMPLES_AT_ONCE, trains=False)
     for name, part in tensors(network, WEIGHTS).items():
         part[...] = weights[name]
     kind, actions = architecture.inputs.space.dtype, int(network.head[0].actions)
@@ -31,6 +32,6 @@ def dense_predictor(architecture: Architecture, weights: Weights) -> Predict:
         count, frames = stack.shape[:2]
         q, rows = np.empty((count, actions)), np.arange(count * frames).reshape(count, frames)
         predict(network, np.ascontiguousarray(stack, kind).reshape(rows.size, -1), rows, q)
-        return q, state
+        return q * unit, state
 
     return values

@@ -23,6 +23,7 @@ SAMPLES_AT_ONCE = 1024
 class Network(nn.Module):
     """The built-in layers, or with `build` someone's own. `key` seeds the first weights."""
 
+    offset: Tensor
     scale: Tensor
     first_inputs: Tensor
 
@@ -36,7 +37,10 @@ class Network(nn.Module):
         if inputs.is_one_hot:
             self.register_buffer("first_inputs", torch.tensor(inputs.first_inputs))
         else:  # written out for every pixel, since broadcasting over a few channels is slow
-            self.register_buffer("scale", torch.tensor(np.broadcast_to(inputs.scale, inputs.shape)))
+            kind = torch.float64 if inputs.space.dtype.itemsize > 4 else torch.float32
+            for name in ("offset", "scale"):
+                self.register_buffer(name, torch.zeros(inputs.bounds[0].shape, dtype=kind))
+            self.set_scaling(*inputs.fixed_scaling())
         with seeded(key, "cpu"):
             self.layers = _checked(build, architecture) if build else Layers(architecture)
         self.trained = {n: part for n, part in self.layers.named_parameters() if part.requires_grad}
@@ -52,8 +56,8 @@ class Network(nn.Module):
         if inputs.is_one_hot:
             x = x + self.first_inputs
         else:
-            x = (x if inputs.centre_on is None else _centred(x, inputs.centre_on)) * self.scale
-            x = x.float()
+            raw, x = x, ((x - self.offset if inputs.is_normalised else x) * self.scale).float()
+            x = x if inputs.centre_on is None else _centred(x, raw[..., inputs.centre_on])
         if self.is_built_in:
             outputs, state = self.layers(x, steps, state)
         else:
@@ -64,6 +68,23 @@ class Network(nn.Module):
             advantages = outputs[:, :-1]
             outputs = advantages + (outputs[:, -1:] - advantages.mean(1, keepdim=True))
         return outputs, state
+
+    def set_scaling(self, offsets: Array, scales: Array) -> None:
+        """From those for one observation."""
+        inputs = self.architecture.inputs
+        for own, given in (
+            () if inputs.is_one_hot else ((self.offset, offsets), (self.scale, scales))
+        ):
+            own.copy_(
+                torch.from_numpy(np.tile(given.reshape(inputs.space.shape or ()), inputs.frames))
+            )
+
+    @torch.no_grad()
+    def scale_outputs(self, factor: float) -> None:
+        """Someone's own module has no known last layer, and learns its way to a new scale."""
+        if isinstance(self.layers, Layers):
+            for part in list(self.layers.dense.values())[-1].parameters():
+                part.mul_(factor)
 
     def saved(self, parts: Mapping[str, Tensor]) -> Weights:
         """Copies of tensors that are named and shaped as `trained`, as a checkpoint holds them."""
@@ -113,10 +134,10 @@ def _checked(build: Build, architecture: Architecture) -> nn.Module:
     return module.requires_grad_()
 
 
-def _centred(images: Tensor, channel: int) -> Tensor:
+def _centred(images: Tensor, channel: Tensor) -> Tensor:
     """Each image on a black field of twice its size, centred on a channel's brightest pixel."""
     count, height, width, depth = images.shape
-    player, wide = images[..., channel].flatten(1).argmax(1), 2 * width - 1
+    player, wide = channel.flatten(1).argmax(1), 2 * width - 1
     corner = (height - 1 - player // width) * wide + width - 1 - player % width
     rows, columns = (torch.arange(side, device=images.device) for side in (height, width))
     pixels = corner[:, None] + (rows[:, None] * wide + columns).flatten()
@@ -127,6 +148,8 @@ def _centred(images: Tensor, channel: int) -> Tensor:
 
 def torch_predictor(network: Network, weights: Weights, device: str) -> Predict:
     network.load(network.trained, weights)
+    offsets, scales, unit = network.architecture.scaling_of(weights)
+    network.set_scaling(offsets, scales)
     network.to(device)
 
     def values(stack: Array, state: Array) -> tuple[Array, Array]:
@@ -140,6 +163,6 @@ def torch_predictor(network: Network, weights: Weights, device: str) -> Predict:
                 q, memory = network(seen, 1, memory)
                 found.append(q.numpy(force=True))
                 states.append(memory.numpy(force=True))
-        return np.concatenate(found, dtype=float), np.concatenate(states)
+        return np.concatenate(found, dtype=float) * unit, np.concatenate(states)
 
     return values
