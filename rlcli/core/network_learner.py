@@ -147,7 +147,8 @@ class NetworkLearner:
                 self._rounds = max(1, int(played * min(4, SECONDS_PER_CALL / 3 / (taken + 1e-9))))
 
     def weights(self) -> Weights:
-        found, scaling = {}, self.recorder.buffer.scaling
+        found: Weights = {}
+        scaling = self.recorder.buffer.scaling
         for policy, trainer in self.trainers.items():
             unit = trainer.own.sampler.reward_unit
             statistics = self._architecture.statistics(

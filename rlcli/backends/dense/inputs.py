@@ -39,8 +39,8 @@ def load_inputs(network: Network, frames: Array, rows: Array) -> None:
             for start in range(0, len(seen), WIDE):
                 bits = nonzero_lanes(load_wide(scaled, start))
                 while bits:
-                    at, entry = np.uint64(start + lowest_bit(bits)), entries[np.uint64(used)]
-                    entry.input, entry.value = first[at] + shift, scaled[at]
+                    place, entry = np.uint64(start + lowest_bit(bits)), entries[np.uint64(used)]
+                    entry.input, entry.value = first[place] + shift, scaled[place]
                     used, bits = used + 1, bits & bits - np.uint64(1)
         network.places[sample] = count
         count += 1
