@@ -25,10 +25,10 @@ class QNetwork:
         """Q-values for a batch, and its next memory."""
         stack, count = observations[:, None], len(observations)
         if self._frames == 1:
-            return self._predict(stack, memory)
+            return self._predict(stack, memory.astype(np.float32, copy=False))
         # At an episode's start, its first frame stands for those before it.
         stack, has_begun = stack.repeat(self._frames, 1), memory[:, 0] > 0
         flat = stack.reshape(count, self._frames, -1)
         flat[has_begun, :-1] = memory[has_begun, 1:].reshape(-1, *flat[0, 1:].shape)
-        later = np.column_stack([np.ones(count, np.float32), flat[:, 1:].reshape(count, -1)])
-        return self._predict(stack, memory[:, :0])[0], later.astype(np.float32, copy=False)
+        later = np.column_stack([np.ones(count), flat[:, 1:].reshape(count, -1)])
+        return self._predict(stack, np.zeros((count, 0), np.float32))[0], later

@@ -81,7 +81,7 @@ class PolicyMapping:
             if not isinstance(q, np.ndarray):
                 if q:
                     self._networks[player] = q
-                    self.memories[player] = np.zeros((envs, q.memory_size), np.float32)
+                    self.memories[player] = np.zeros((envs, q.memory_size))
                 q = np.zeros((envs if kind == BY_NETWORK else 1, game.actions))
             self.values.append(q)
 

@@ -170,6 +170,10 @@ class Game(Settings, ABC):
         """Names by which formulas scale a learner's defaults. Nothing here may need a solution."""
         return {}
 
+    def remarks(self) -> dict[str, str]:
+        """What a run says of the game at its start, by title."""
+        return {}
+
     def statistics(self, last_states: Array) -> dict[str, float]:
         """The game's own figures, from the last state of each of many episodes."""
         return {}

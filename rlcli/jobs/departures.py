@@ -13,5 +13,6 @@ def describe_training(experiment: Experiment) -> list[str]:
         "Departures from the textbook": departures,
         "Exploration": f"{experiment.config['policy']['name']}, {exploration}",
         "Inputs": agent.describe_inputs(experiment.game),
+        **experiment.game.remarks(),
     }
     return [f"{title}: {text}" for title, text in lines.items() if text]

@@ -26,7 +26,7 @@ class GreedyPolicy:
     def reset(self) -> None:
         """Call between episodes, to clear what the network remembers."""
         size = 0 if isinstance(self._q, np.ndarray) else self._q.memory_size
-        self._memory = np.zeros((1, size), np.float32)
+        self._memory = np.zeros((1, size))
 
     @property
     def has_memory(self) -> bool:

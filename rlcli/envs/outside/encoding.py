@@ -54,7 +54,9 @@ class Encoder:
     def __init__(
         self, source: spaces.Space[Any], bins: Bins | None = None, channels: str = "auto"
     ) -> None:
-        self.source, self._leaves = source, list(_leaves(source))
+        self.source, every = source, list(_leaves(source))
+        self._leaves = [(at, leaf) for at, leaf in every if not _is_text(leaf)] or every
+        self.left_out = [".".join(map(str, at)) for at, leaf in every if _is_text(leaf)]
         boxes = [_as_box(leaf) for _, leaf in self._leaves]
         low, high = (
             np.concatenate([getattr(box, end).ravel() for box in boxes], dtype=float)
@@ -72,16 +74,17 @@ class Encoder:
         self.space: spaces.Discrete | spaces.Box
         self.read: Callable[[Any], Array] = self.parts
         self.scales = records(0, SCALE)
-        self.kind: Any = np.float32
+        precision = np.float64 if any(map(_needs_double, boxes)) else np.float32
+        self.kind: Any = precision
         if isinstance(source, spaces.Box) and _is_image(source) and not bins:
-            self.kind = np.uint8 if source.dtype == np.uint8 else np.float32
+            self.kind = np.uint8 if source.dtype in (np.uint8, bool) else precision
             self._planes_first = len(source.shape) == 3 and _is_first(source.shape, channels)
             low, high = (self._image(end).astype(self.kind) for end in (source.low, source.high))
             self.read, self.space = self._pixels, spaces.Box(low, high, dtype=self.kind)
         elif self.continuous.any() and not bins:
-            flat: Any = spaces.flatten_space(source)
-            with np.errstate(over="ignore"):
-                self.space = spaces.Box(flat.low.astype(np.float32), flat.high.astype(np.float32))
+            flat: Any = spaces.flatten_space(spaces.Tuple(leaf for _, leaf in self._leaves))
+            low, high = flat.low.astype(precision), flat.high.astype(precision)
+            self.space = spaces.Box(low, high, dtype=precision)
             if not all(isinstance(leaf, spaces.Box) for _, leaf in self._leaves):
                 self.read = self._one_hot
         else:
@@ -166,13 +169,14 @@ def common_space(encoders: Sequence[Encoder]) -> spaces.Discrete | spaces.Box:
     if all(encoder.space == encoders[0].space for encoder in encoders):
         return encoders[0].space
     boxes = [_as_box(encoder.space) for encoder in encoders]
-    low, high = np.zeros((2, max(box.low.size for box in boxes)), np.float32)
+    kind = np.float64 if any(map(_needs_double, boxes)) else np.float32
+    low, high = np.zeros((2, max(box.low.size for box in boxes)), kind)
     for box in boxes:
         size = box.low.size
         low[:size] = np.minimum(low[:size], box.low.ravel())
         high[:size] = np.maximum(high[:size], box.high.ravel())
     is_finite = all(box.dtype == np.int64 for box in boxes)
-    return finite_space(high + 1) if is_finite else spaces.Box(low, high)
+    return finite_space(high + 1) if is_finite else spaces.Box(low, high, dtype=kind)
 
 
 def _for_each_part(bins: Bins, parts: int) -> tuple[Array, Array, Array]:
@@ -186,6 +190,17 @@ def _for_each_part(bins: Bins, parts: int) -> tuple[Array, Array, Array]:
     if (low >= high).any():
         raise InputError("Each value of env.bin_low must be below that of env.bin_high.")
     return counts, low, high
+
+
+def _is_text(space: spaces.Space[Any]) -> bool:
+    return space.dtype is not None and space.dtype.kind in "US"
+
+
+def _needs_double(box: spaces.Box) -> bool:
+    """Whether single precision would make two of its values one."""
+    if box.dtype.kind == "f":
+        return box.dtype.itemsize > 4
+    return bool(box.high.max() > _WIDEST_DIGIT or box.low.min() < -_WIDEST_DIGIT)
 
 
 def _is_image(box: spaces.Box) -> bool:

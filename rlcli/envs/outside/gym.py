@@ -5,6 +5,7 @@ from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from importlib.metadata import entry_points
 from typing import Annotated, Any
 
 import gymnasium
@@ -28,6 +29,18 @@ from rlcli.schema import Arguments, Key
 def _module_of(name: str) -> str:
     """The module that an id has imported, if any."""
     return name.removeprefix("ale_py:").rpartition(":")[0]
+
+
+def _load_plugins(registered: str, module: str) -> None:
+    """An installed package may register its environments through an entry point, which Gymnasium
+    no longer loads. It is known by the id's namespace or module."""
+    if registered not in gymnasium.registry:
+        names = registered.partition("/")[0], module.partition(".")[0]
+        for plugin in entry_points(group="gymnasium.envs"):
+            if plugin.name == names[0] or plugin.module.partition(".")[0] == names[1]:
+                loaded = plugin.load()
+                if plugin.attr and registered not in gymnasium.registry:
+                    loaded()
 
 
 def _is_atari(name: str) -> bool:
@@ -108,6 +121,7 @@ class Gym(Outside):
             if module := _module_of(name):
                 modules.import_named(module)
                 modules.import_entry_point(gymnasium.registry.get(registered))
+            _load_plugins(registered, module)
             if _is_atari(name):
                 atari.load_emulator()
             if not _shows_atari_screen(name, kwargs):

@@ -14,6 +14,7 @@ from gymnasium import spaces
 
 from rlcli.envs.game import Copies, Dynamics, Game, Rules
 from rlcli.envs.outside import atari, modules
+from rlcli.envs.outside.bins import bin_range
 from rlcli.envs.outside.encoding import Bins, Encoder, common_space
 from rlcli.envs.outside.habits import Habits, Moment, habits_of
 from rlcli.envs.outside.hosted import (
@@ -33,7 +34,7 @@ from rlcli.schema import Arguments, Key
 NO_TIME_LIMIT = 10_000
 """The cap on an episode of an environment that has none."""
 SAMPLED_STEPS = 2_000
-"""Random play for this long gives the bins their range, where a space is unbounded."""
+"""Random play for this long gives the bins their range."""
 
 
 class Survey(NamedTuple):
@@ -104,23 +105,21 @@ class Outside(Game):
     @classmethod
     @lru_cache(maxsize=16)
     def _bin_range(cls, name: str, kwargs: Arguments) -> list[tuple[float, ...]]:
-        """The space's bounds, or for an unbounded part the greatest size that random play meets."""
+        """The ends of each continuous part's bins."""
         encoder = Encoder(cls.look_at(name, kwargs).observation_spaces[0])
-        low, high = encoder.bounds
-        if (unbounded := high - low > 1e9).any():
-            parts = [np.zeros(len(encoder.continuous))]
-            with isolated(), closing(cls.make(name, kwargs)) as env:
-                try:
-                    seen = (moment.seen for moment in cls.wander(env, 0) if moment.seen is not None)
-                    for observation in islice(seen, SAMPLED_STEPS):
-                        parts.append(encoder.parts(observation).astype(float))
-                except (Exception, SystemExit) as error:
-                    raise explained(error, f"{name}, at step {len(parts) - 1:,}") from error
-            sizes = np.nan_to_num(np.abs(parts), posinf=0)
-            reach = sizes.max(0)[encoder.continuous][unbounded].clip(1e-3)
-            low[unbounded] = np.maximum(low[unbounded], -reach)
-            high[unbounded] = np.minimum(high[unbounded], reach)
-        return [tuple(float(f"{value:.4g}") for value in end) for end in (low, high)]
+        if not encoder.continuous.any():
+            return [(), ()]
+        parts = []
+        with isolated(), closing(cls.make(name, kwargs)) as env:
+            try:
+                moments = islice(cls.wander(env, 0), SAMPLED_STEPS)
+                for moment in (each for each in moments if each.seen is not None):
+                    parts.append(encoder.parts(moment.seen).astype(float))
+            except (Exception, SystemExit) as error:
+                raise explained(error, f"{name}, at step {len(parts):,}") from error
+        columns = np.reshape(parts, (-1, len(encoder.continuous))).T[encoder.continuous]
+        bounds = (end.tolist() for end in encoder.bounds)
+        return list(zip(*map(bin_range, columns, *bounds), strict=True))
 
     def __post_init__(self) -> None:
         if self.bins and not any(encoder.continuous.any() for encoder in self.encoders):
@@ -141,6 +140,10 @@ class Outside(Game):
                 "where PettingZoo's games call it max_cycles"
             )
         return idle
+
+    def remarks(self) -> dict[str, str]:
+        names = dict.fromkeys(name for encoder in self.encoders for name in encoder.left_out)
+        return {"Left out of the observation, as text": ", ".join(names)}
 
     @property
     def own_limit(self) -> int | None:
