@@ -10,9 +10,11 @@ from rlcli.core.mapping import QFunction, QFunctions, trainable_policies
 from rlcli.core.progress import new_progress
 from rlcli.core.update_rule import Target
 from rlcli.envs.game import Game
+from rlcli.errors import InputError
 from rlcli.kernels import Array, Stream, stream_key
 from rlcli.policies.policy import Policy
 from rlcli.policies.schedules import make_schedule
+from rlcli.policies.ucb import Ucb
 from rlcli.schema import Settings
 
 
@@ -45,6 +47,14 @@ class Agent(Settings, ABC):
     @abstractmethod
     def check(self, game: Game) -> None:
         """Raise `InputError` if these settings do not suit the game."""
+
+    def check_policy(self, policy: Policy) -> None:
+        if isinstance(policy, Ucb):
+            raise InputError("policy=ucb counts the visits to each state, so it needs a table.")
+
+    def view_of(self, game: Game) -> Game:
+        """The game with the observation that this learner is given."""
+        return game
 
     @abstractmethod
     def policy_shapes(self, game: Game) -> dict[str, tuple[int, ...]]:

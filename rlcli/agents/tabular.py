@@ -1,19 +1,19 @@
-"""Tabular Q-learning (Watkins 1989), and the keys of every algorithm that learns a table."""
+"""Tabular Q-learning (Watkins 1989). A subclass with another `target` is another algorithm."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated, Any, ClassVar
 
-from rlcli.agents.agent import Agent, Seed
-from rlcli.backends.q_network import Weights
-from rlcli.core.mapping import trainable_policies
-from rlcli.core.table_learner import TableLearner
-from rlcli.core.update_rule import Transition, Values, best, keys_record
-from rlcli.envs.game import Game
+from rlcli.agents.table import TableAgent
+from rlcli.core.table import Method
+from rlcli.core.temporal_difference import n_step, new_traces, new_window, one_step, with_traces
+from rlcli.core.update_rule import Target, Transition, Values, best
 from rlcli.errors import InputError
-from rlcli.kernels import Array, rule
+from rlcli.kernels import rule
+from rlcli.policies.policy import Policy
 from rlcli.schema import Key
 
-MOST_ENTRIES = 100_000_000
+TRACE_EFFORT = 100
 
 
 @rule
@@ -22,35 +22,33 @@ def q_learning(keys: Any, step: Transition) -> Values:
 
 
 @dataclass(frozen=True)
-class Tabular(Agent):
+class Tabular(TableAgent):
     """Q-learning with one table entry for each observation and action."""
 
-    alpha: Annotated[float, Key("learning rate", above=0, most=1)]
-    alpha_decay: Annotated[
-        float, Key("share of alpha that is gone by the last step, linearly", least=0, most=1)
-    ]
-    gamma: Annotated[float, Key("discount", least=0, most=1)]
-    initial_q: Annotated[float, Key("value of every entry at the start")]
+    n_step: Annotated[int, Key("rewards that a target adds before it bootstraps", 1, most=10**4)]
+    trace_decay: Annotated[float, Key("λ of the eligibility traces; 0 for none", 0, most=1)]
+    replacing_traces: Annotated[bool, Key("a visit sets a trace to 1, and does not add 1")]
 
-    family, step_effort, target = "table", 10, q_learning
-    textbook = Agent.textbook | {"initial_q": 0}
+    target = q_learning
+    is_on_policy: ClassVar[bool] = False
+    """If not, a longer return is cut at the first action that is not greedy."""
+    reads_next_action: ClassVar[bool] = False
 
-    def check(self, game: Game) -> None:
-        if (entries := game.table_rows * game.actions) > MOST_ENTRIES:
-            raise InputError(
-                f"A table for this game would have {entries:,} entries, and the limit is "
-                f"{MOST_ENTRIES:,}. Use a smaller game, or agent=dqn."
-            )
+    def __post_init__(self) -> None:
+        if self.trace_decay and self.n_step > 1:
+            raise InputError("agent.n_step and agent.trace_decay both lengthen a return. Use one.")
+        if self.trace_decay and self.sample_average:
+            raise InputError("Traces need a rate of agent.alpha: set agent.sample_average=false.")
 
-    def policy_shapes(self, game: Game) -> dict[str, tuple[int, ...]]:
-        return {"q": (game.table_rows, game.actions)}
+    def target_under(self, policy: Policy) -> Target:
+        return type(self).target
 
-    def training_bytes(self, game: Game, limit: int) -> int:
-        return 8 * game.table_rows * game.actions * len(trainable_policies(game))
-
-    def learner(self, seed: Seed) -> TableLearner:
-        rules = seed.policy.choose, type(self).target
-        return TableLearner(seed.game, self.progress(seed), *rules, keys_record(self), seed.frozen)
-
-    def q_function(self, game: Game, weights: Weights, device: str) -> Array:
-        return weights["q"]
+    def method(self, policy: Policy) -> Method:
+        target, cuts = self.target_under(policy), not self.is_on_policy
+        if self.trace_decay:
+            traces = partial(new_traces, self.tilings)
+            return Method(with_traces(target, cuts), traces, True, TRACE_EFFORT * self.tilings)
+        if self.n_step > 1:
+            window = partial(new_window, self.n_step)
+            return Method(n_step(target, cuts), window, True, self.n_step * self.tilings)
+        return Method(one_step(target), waits=self.reads_next_action, effort=self.tilings)

@@ -73,11 +73,12 @@ class Variant:
         names |= {"limit": run.limit, "episodes": run.episodes or 0, "cuda": run.device == "cuda"}
         names |= {"budget": run.episodes or run.limit, "seeds": run.seeds}
         agent = self._build("agent", Agent, values, names)
-        agent.check(game)
+        agent.check(seen := agent.view_of(game))
         device = _real_device(run.device, agent, game, launcher)
         if run.episodes and values["limit"] == _UNLIMITED:
             run = replace(run, limit=min(agent.most_steps(run.episodes, game), LARGEST_COUNT))
         policy = self._build("policy", Policy, values, names)
+        agent.check_policy(policy)
         evaluation = self._build("eval", Evaluation, values, names)
         checkpoints = self._build("checkpoint", Checkpoints, values, names)
         sections = {"env": game, "agent": agent, "policy": policy, "": run}
@@ -91,13 +92,13 @@ class Variant:
             and key.partition(".")[0] not in SWEEP_SECTIONS
         }
         made = Experiment(
-            game, agent, policy, run, evaluation, checkpoints, launcher, device, config
+            seen, agent, policy, run, evaluation, checkpoints, launcher, device, config
         )
         _check_opponent(made)
         for side in (*game.sides, *made.test_game.sides):
             if side.is_frozen and with_frozen and self.load_frozen:
                 made.frozen[side.role] = self.load_frozen(side.role)
-                made.frozen[side.role].policies_for(game, side)
+                made.frozen[side.role].policies_for(seen, side)
         return made
 
     def game(self, point: Mapping[str, Any]) -> Game:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlcli.core.episode_log import log_episode, new_log
 from rlcli.core.mapping import BY_CHANCE, BY_NETWORK, BY_SCRIPT, BY_TABLE, PolicyMapping, lead_of
 from rlcli.core.progress import count_episode
 from rlcli.envs.game import PLAYING, TERMINATED, WAITING, Dynamics, Game, Rules
@@ -60,6 +61,7 @@ class Collector(NamedTuple):
     exploring_steps: int
     holds: Array
     """Indexed [environment, player]."""
+    log: Array
 
 
 def new_collector(
@@ -71,6 +73,7 @@ def new_collector(
     first_episode: int = 0,
     explorers: int = 0,
     exploring_steps: int = 0,
+    is_logged: bool = False,
 ) -> Collector:
     masked = game.actions if game.dynamics.mask else 0
     return Collector(
@@ -88,6 +91,7 @@ def new_collector(
         explorers,
         min(exploring_steps, game.horizon),
         records((envs, game.players), HOLD),
+        new_log(is_logged),
     )
 
 
@@ -119,7 +123,7 @@ class Playing(NamedTuple):
 def playing(
     dynamics: Dynamics, choose: Choose, width: int, on_step: Hook, on_start: Hook, *, trains: bool
 ) -> Playing:
-    reset, scatter, step, _, _, _, standing, mask = dynamics
+    reset, scatter, step, _, _, _, standing, mask, event, tick = dynamics
     act, note_masks = _acting(dynamics, choose, width), _masking(dynamics) if mask else None
     holds = isinstance(choose, Holding)
 
@@ -162,6 +166,8 @@ def playing(
         # its own.
         key, now, players = progress.key, clock(collector, env), len(collector.values)
         level = scheduled(progress.exploration, now, progress.episodes)
+        if trains and tick is not None:
+            tick(rules, state, now)
         if note_masks is not None:
             note_masks(rules, state, collector.masks[BEFORE], True)
         for player in range(players):
@@ -197,6 +203,8 @@ def playing(
         if trains:
             if not explores:  # only the task's own episodes count
                 count_episode(progress, episode.total)
+                has_event = event is not None and event(rules, state)
+                log_episode(collector.log[0], progress, episode.total, episode.steps, has_event)
             begin(rules, state, collector, sink, env, now)
         return True
 

@@ -17,6 +17,8 @@ class Learner(Protocol):
 
     progress: Array
     """One `PROGRESS` record."""
+    log: Array
+    """One `LOG` record. It is a result, so the runner saves it."""
 
     def advance(self, until: int) -> None:
         """Train towards `until` steps, but not past the limit, and return within a fraction of a

@@ -100,7 +100,8 @@ class NetworkLearner:
 
         self._copies = game.open(envs)
         starts = {"explorers": collecting.explorers, "exploring_steps": collecting.exploring_steps}
-        self._collector = new_collector(game, mapping, progress, envs, **starts)
+        self._collector = new_collector(game, mapping, progress, envs, is_logged=True, **starts)
+        self.log = self._collector.log
         self._owns = tuple(trainer.own for trainer in self.trainers.values())
         samplers = tuple(own.sampler for own in self._owns)
         self._round = Round(self._collector, self.recorder, samplers, self._rows)

@@ -1,148 +1,129 @@
-"""Learning into tables, a step at a time, with the whole loop compiled."""
+"""Learning into tables, a step at a time."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlcli.backends.q_network import Weights
-from rlcli.core.collector import AFTER, BEFORE, Collector, ignore, new_collector, playing
+from rlcli.core.collector import new_collector
 from rlcli.core.learner import play_state, restore_play
-from rlcli.core.mapping import BY_TABLE, PolicyMapping, QFunctions, as_table, trainable_policies
-from rlcli.core.progress import may_go_on
-from rlcli.core.update_rule import Target, Transition, hide_illegal
-from rlcli.envs.game import Dynamics, Game, Rules
-from rlcli.kernels import Array, Record, copy_back, kernel, local_copy, rule
+from rlcli.core.mapping import PolicyMapping, QFunctions, as_table, trainable_policies
+from rlcli.core.table import Method, Size
+from rlcli.core.table_loop import TURN, Bonus, Sink, Store, learning_kernel
+from rlcli.core.tiles import tile_count, tiling_of
+from rlcli.envs.game import Game, within
+from rlcli.kernels import Array, records
 from rlcli.policies.policy import Choose
-from rlcli.policies.schedules import scheduled
 
 
-class _Sink(NamedTuple):
+class Plan(NamedTuple):
+    """How an algorithm and a policy learn a table."""
+
+    method: Method
     keys: Array
-    rows: Array
-    """Room for the values `BEFORE` and `AFTER` a step, with illegal actions hidden."""
+    """`initial_q`, `sample_average` and `tilings` are among them."""
+    choose: Choose
+    bonus: Bonus | None
+
+
+def size_of(game: Game, tilings: int) -> Size:
+    masked = game.actions if game.dynamics.mask else 0
+    tiles = tile_count(game, tilings)
+    return Size(game.table_rows, tiles, game.actions, masked, game.players, game.horizon)
+
+
+def arrays_in(parts: Any, prefix: str = "") -> Iterator[tuple[str, Array]]:
+    """Those of a named tuple and of any inside it."""
+    for name, part in parts._asdict().items():
+        if isinstance(part, tuple):
+            yield from arrays_in(part, f"{prefix}{name}/")
+        elif isinstance(part, np.ndarray) and part.size:
+            yield prefix + name, part
 
 
 class TableLearner:
-    def __init__(
-        self,
-        game: Game,
-        progress: Array,
-        choose: Choose,
-        target: Target,
-        keys: Array,
-        frozen: QFunctions,
-    ) -> None:
-        self.progress, self._game = progress, game
+    def __init__(self, game: Game, progress: Array, plan: Plan, frozen: QFunctions) -> None:
+        (method, keys, choose, bonus), self.progress, self._game = plan, progress, game
+        tilings, averages = int(keys[0]["tilings"]), bool(keys[0]["sample_average"])
+        self._size = size = size_of(game, tilings)
         tables = {player: as_table(game, q) for player, q in frozen.items()}
-        self._tables = {}
+        self._stores, by_player = {}, {}
         for policy in trainable_policies(game):
             # Double precision: at γ 0.9, single cannot tell actions apart 150 moves from the goal.
-            table = np.full((game.table_rows, game.actions), keys[0]["initial_q"])
-            self._tables[policy.prefix + "q"] = table
-            tables |= dict.fromkeys(policy.players, table)
-        self._copies = game.open(1)
-        self._collector = new_collector(game, PolicyMapping(game, tables), progress, 1)
-        self._loop = _learning_kernel(game.dynamics, choose, target, game.actions, game.players)
-        self._sink = _Sink(keys, np.zeros((2, game.actions)))
+            q = np.full((size.tiles, size.actions), keys[0]["initial_q"] / tilings)
+            counts = (
+                np.zeros((size.tiles * used, size.actions)) for used in (averages, bool(bonus))
+            )
+            store = Store(q, next(counts), next(counts), method.memory(size))
+            self._stores[policy.prefix] = store
+            by_player |= dict.fromkeys(policy.players, store)
+            if tilings == 1 and not bonus:  # otherwise the loop shows it a row, as a network does
+                tables |= dict.fromkeys(policy.players, q)
+        self._copies, mapping = game.open(1), PolicyMapping(game, tables, training=True)
+        self._collector = new_collector(game, mapping, progress, 1, is_logged=True)
+        self.log = self._collector.log
+        self._sink = Sink(
+            keys,
+            tuple(by_player.get(player, store) for player in range(size.players)),
+            records(size.players, TURN),
+            np.ones((size.players, size.masked_actions), bool),
+            tiling_of(game, tilings),
+            np.zeros((2, size.actions)),
+        )
+        options = method.learn, method.waits, bonus, tilings > 1, averages
+        self._loop = learning_kernel(game.dynamics, choose, size.actions, size.players, *options)
+        self._stride = max(1, min(game.steps_per_call, 1_000_000 // method.effort))
         self._run(0)
 
     def _run(self, until: int) -> None:
         self._copies.run(self._loop, self._collector, self._sink, until)
 
     def advance(self, until: int) -> None:
-        self._run(min(until, int(self.progress[0]["steps"]) + self._game.steps_per_call))
+        self._run(min(until, int(self.progress[0]["steps"]) + self._stride))
 
     def weights(self) -> Weights:
-        return self._tables
+        return {prefix + "q": store.q for prefix, store in self._stores.items()}
+
+    def _arrays(self) -> dict[str, Array]:
+        found = {"turns": self._sink.turns, "masks": self._sink.masks}
+        for prefix, store in self._stores.items():
+            found |= arrays_in(store, f"table/{prefix}")
+        return {name: part for name, part in found.items() if part.size}
 
     def state(self) -> dict[str, Array]:
-        tables = {f"table/{name}": table for name, table in self._tables.items()}
-        return play_state(self._collector, self._copies.states) | tables
+        own = {name: _plain(part) for name, part in self._arrays().items()}
+        return play_state(self._collector, self._copies.states) | own
 
     def new_observations(self) -> tuple[Array, Array]:
         return np.zeros(0, np.int64), np.zeros(0)
 
     def restore(self, state: Mapping[str, Array], stored: Iterable[tuple[Array, Array]]) -> None:
         restore_play(self._collector, self._copies.states, self._game, state)
-        for name, table in self._tables.items():
-            table[...] = state[f"table/{name}"]
+        for name, part in self._arrays().items():
+            _plain(part)[...] = state[name]
+        if not self._is_sound():
+            raise ValueError("it has an index that is out of range")
         if not self._game.is_compiled:
             self._run(0)
 
-
-@cache
-def _learning_kernel(
-    dynamics: Dynamics, choose: Choose, target: Target, width: int, players: int
-) -> Callable[..., Any]:
-    row_of, is_masked = dynamics.row, dynamics.mask is not None
-
-    @rule
-    def update(rules: Rules, state: Record, collector: Collector, sink: _Sink, env: int) -> None:
-        progress = collector.progress[0]
-        rate = scheduled(progress.alpha, progress.steps, progress.episodes)
-        for player in range(players):
-            made, table = collector.transitions[player], collector.values[player]
-            if players == 1 or (made.is_taken and collector.players[player].learns):
-                assert table.shape[1] == width
-                row, action = np.uint64(made.row), np.uint64(collector.actions[player])
-                later = row if made.terminated else np.uint64(row_of(rules, state, player))
-                q, next_q = table[row], table[later]
-                if is_masked:
-                    q = _legal(q, collector.masks[BEFORE, player], sink.rows[BEFORE])
-                    next_q = _legal(next_q, collector.masks[AFTER, player], sink.rows[AFTER])
-                reward, discount = collector.rewards[player], progress.gamma * (not made.terminated)
-                step = Transition(action, reward, discount, q, next_q, q, next_q)
-                error = target(sink.keys[0], step) - table[row, action]
-                table[row, action] += rate * error
-                progress.tally.loss_sum += error * error
-
-    start, collect = playing(dynamics, choose, width, update, ignore, trains=True)
-
-    @kernel
-    def learn(rules: Rules, states: Array, collector: Collector, sink: _Sink, until: int) -> None:
-        """Until step 0 means: begin an episode."""
-        if until == 0:
-            start(rules, states, collector, sink)
-        own, state = (
-            Collector(
-                local_copy(collector.progress, 1),
-                local_copy(collector.episodes, 1),
-                local_copy(collector.players, players),
-                collector.values,
-                local_copy(collector.actions, players),
-                local_copy(collector.rewards, players),
-                local_copy(collector.transitions, players),
-                collector.masks,
-                collector.legal_values,
-                collector.horizon,
-                collector.lead,
-                first_episode=0,
-                explorers=0,
-                exploring_steps=0,
-                holds=collector.holds,
-            ),
-            local_copy(states, 1),
+    def _is_sound(self) -> bool:
+        size, turns, steps = self._size, self._sink.turns, self._collector.episodes["steps"]
+        limits = {"row": size.rows, "next_row": size.rows, "tile": size.tiles}
+        limits |= {"action": size.actions, "next_action": size.actions}
+        memories = (store.memory for store in self._stores.values())
+        return (
+            within(steps, 0, size.horizon)
+            and within(turns["count"], turns["is_open"], steps + 1)
+            and all(
+                within(part[name], 0, limits[name])
+                for part in self._arrays().values()
+                for name in limits.keys() & (part.dtype.names or ())
+            )
+            and all(memory.is_sound() for memory in memories if hasattr(memory, "is_sound"))
         )
-        if players == 1:  # as it was, but now the compiler knows
-            own.players[0].kind = BY_TABLE
-        progress = own.progress[0]
-        first = progress.steps
-        while may_go_on(progress, until):
-            collect(rules, state, own, sink, 0, 0)
-        progress.updates = progress.steps
-        progress.tally.updates += progress.steps - first
-        copy_back(collector.progress, own.progress)
-        copy_back(collector.episodes, own.episodes)
-        copy_back(states, state)
-
-    return learn
 
 
-@rule
-def _legal(q: Array, legal: Array, out: Array) -> Array:
-    for action in range(len(q)):
-        out[action] = q[action]
-    hide_illegal(out, legal)
-    return out
+def _plain(part: Array) -> Array:
+    """Records as bytes, which any file format can hold."""
+    return part.view(np.uint8) if part.dtype.names else part

@@ -66,6 +66,10 @@ class Dynamics(NamedTuple):
     """(rules, state, player): whether it still takes part. An episode with no player is over."""
     mask: Callable[[Rules, Record, int, Array], None] | None = None
     """(rules, state, player, out): writes whether each action is legal. Without it, all are."""
+    event: Callable[[Rules, Record], bool] | None = None
+    """(rules, state): whether the episode that ended in this state had `Game.event`."""
+    tick: Callable[[Rules, Record, int], None] | None = None
+    """(rules, state, steps): before each step of training, tells it how many there have been."""
 
 
 class Model(NamedTuple):
@@ -104,6 +108,12 @@ class Game(Settings, ABC):
     """The way out, where a table cannot read the observation."""
     sides_are_alike: ClassVar[bool] = False
     """Whether a policy that learned on one side can play another."""
+    event: ClassVar[str | None] = None
+    """The name of something that an episode may have, whose rate is followed through training."""
+
+    def for_seed(self, seed: int) -> Self:
+        """The game that one seed plays, where each has a problem of its own."""
+        return self
 
     @property
     def horizon(self) -> int:
@@ -132,6 +142,11 @@ class Game(Settings, ABC):
         least values, how many values each has."""
         space = self.observation_space
         return (int(space.n),) if isinstance(space, spaces.Discrete) else None
+
+    @property
+    def binned(self) -> tuple[bool, ...]:
+        """For each of the `digits`, whether the key `bins` cut it from a continuous value."""
+        return ()
 
     @property
     def table_rows(self) -> int:

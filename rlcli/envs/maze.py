@@ -175,7 +175,10 @@ class Maze(LaidOut):
 
     @property
     def return_limits(self) -> list[Limits]:
-        endings = [(self.goal_reward, self.plan.route or 1)]
+        return self.limits_with(self.plan.route or 1)
+
+    def limits_with(self, route: int) -> list[Limits]:
+        endings = [(self.goal_reward, route)]
         endings += [(self.trap_reward, 1)] if TRAP in self.plan.symbols else []
         return [episode_limits([self.step_reward], endings, self.max_steps)]
 
@@ -203,12 +206,12 @@ class Maze(LaidOut):
 
     def statistics(self, last_states: Array) -> dict[str, float]:
         cells = last_states["cell"]
-        goals, ends = (np.count_nonzero(mask[cells]) for mask in (self._goals, self.rules.ends))
-        return {"goal_rate": int(goals) / len(cells), "trap_rate": int(ends - goals) / len(cells)}
+        goals, traps = (int(np.count_nonzero(mask[cells])) for mask in self._endings)
+        return {"goal_rate": goals / len(cells), "trap_rate": traps / len(cells)}
 
     @cached_property
-    def _goals(self) -> Array:
-        return self.plan.mask(GOAL)
+    def _endings(self) -> tuple[Array, Array]:
+        return self.plan.mask(GOAL), self.plan.mask(TRAP)
 
     def admits(self, states: Array) -> bool:
         return within(states["cell"], 0, self.table_rows)

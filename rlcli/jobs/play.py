@@ -40,6 +40,7 @@ class Episode:
         if others:
             raise InputError("rlcli play shows one episode, so each key takes one value.")
         game, seed = experiment.test_game, run.usable_seed(experiment.kept_seeds, seed)
+        game = game.for_seed(seed)
         weights = run.weights(seed, experiment.agent.weight_shapes(game), best=best)
         self._q_functions, self._number, self._most_steps = (
             experiment.q_functions(weights),

@@ -22,7 +22,9 @@ class Wanted(Flag):
     WEIGHTS = auto()
     ERRORS = auto()
     """An exception becomes the failure of its seed, and the others go on."""
-    RUN = CURVE | WEIGHTS
+    HISTORY = auto()
+    """The log of episodes, and any snapshots."""
+    RUN = CURVE | WEIGHTS | HISTORY
 
 
 class Entry(NamedTuple):
@@ -82,6 +84,13 @@ class Outcome:
     """Those with the highest return on the learning curve, unless they are the last."""
     measured: float | str | None = None
     """In place of its weights: what an objective made of them, or why it could not."""
+    train_return: float | None = None
+    """The mean over all its episodes of training."""
+    log: Weights | None = None
+    """Under `bytes`, the packed log of those episodes."""
+    snapshots: Weights | None = None
+    """Its weights through training, as `step/name`."""
+    next_snapshot: int = 0
 
     def consider(self, greedy_return: float, weights: Weights | None) -> None:
         """Keep these weights if none did better. The last are given as `None`."""

@@ -49,6 +49,9 @@ class Checkpoints(Settings):
     megabytes: Annotated[
         float, Key("most that a finished run keeps so that resume can extend it", least=0)
     ]
+    snapshots: Annotated[
+        int, Key("copies of the first seed's policy through training, for a GIF", 0, most=1000)
+    ]
 
 
 @dataclass(frozen=True)
@@ -143,6 +146,6 @@ class Experiment:
         return replace(self, run=replace(self.run, limit=limit))
 
     def training(self, seed: int) -> Seed:
-        game, run = self.game, self.run
+        game, run = self.game.for_seed(seed), self.run
         frozen = self.frozen_q_functions(game)
         return Seed(seed, game, self.policy, run.limit, run.episodes, frozen, self.device)

@@ -18,6 +18,7 @@ import yaml
 from rlcli.core.mapping import trainable_policies
 from rlcli.core.progress import PROGRESS
 from rlcli.core.replay import STEP
+from rlcli.core.table_loop import TURN
 from rlcli.kernels import Array, records
 from rlcli.runner.checkpointer import STATE, numbered, numbers_in, open_replay
 from rlcli.runner.entries import Entry
@@ -29,6 +30,8 @@ ADDED = dict.fromkeys(
     ("layer_norm", "cuda_graph", "normalise_inputs", "normalise_rewards", "n_step_cut"), False
 )
 """DQN's later keys, with the values under which it learns as it did."""
+ADDED_TO_TABLES = ("sample_average", "tilings", "n_step", "trace_decay", "replacing_traces")
+"""Q-learning's later keys. Under their defaults it learns as it did."""
 _MOVED = {"double": "target_rate", "advantage": "reward_clip", "advantage_clip": "advantage"}
 """Keys that stood after these others. A block's signature depends on their order."""
 _STEP = np.dtype([("reward", "f4"), ("action", "i2"), ("is_taken", "?"), ("terminated", "?")])
@@ -143,6 +146,8 @@ def _signature(entry: Entry, block_size: int, compiles: bool) -> tuple[int, int,
         agent = {
             name: (agent | {"block_size": block_size, "compile": compiles})[name] for name in names
         }
+    else:
+        agent = {name: value for name, value in agent.items() if name not in ADDED_TO_TABLES}
     checksum = zlib.crc32(repr((agent, config["policy"])).encode())
     return checksum, entry.seed, entry.experiment.run.limit
 
@@ -153,6 +158,7 @@ def _own_state(
     """One seed's share of a block's state and observations."""
     if "seated" not in block:  # a table was a block of its own
         state = {"progress" if name == "members" else name: part for name, part in block.items()}
+        state["turns"] = records(entry.experiment.game.players, TURN).view(np.uint8)
         return state, (np.zeros(0), np.zeros(0))
     game, count, filled = entry.experiment.game, len(block["seated"]), int(block["filled"][member])
     seat, views = block["seated"].tolist().index(member), block["rows"].shape[2]

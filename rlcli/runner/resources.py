@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from rlcli.core.episode_log import LOG
 from rlcli.errors import InputError
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.launcher import granted_workers
@@ -24,7 +25,8 @@ def check_memory(experiments: Sequence[Experiment]) -> None:
     seeds = sum(experiment.run.seeds for experiment in experiments)
     for experiment in (each for each in experiments if not each.launcher.is_remote):
         each, room = (
-            _state_bytes(experiment) + 2 * _policy_bytes(experiment),
+            _state_bytes(experiment)
+            + (2 + experiment.checkpoints.snapshots) * _policy_bytes(experiment),
             psutil.virtual_memory(),
         )
         if (needed := each * _together(experiment, seeds)) > room.total:
@@ -53,6 +55,7 @@ def check_disk(experiments: Sequence[Experiment], out: str | Path | None) -> Non
         rows = 1 + (run.episodes or run.limit) // (each.evaluation.every or math.inf)
         needed += kept * _policy_bytes(each) * (4 if each.evaluation.curve_episodes else 2)
         needed += run.seeds * (int(rows) * ROW_BYTES + keeps_state * _state_bytes(each))
+        needed += 2 * (run.seeds * LOG.itemsize + each.checkpoints.snapshots * _policy_bytes(each))
         training = max(training, _state_bytes(each) * _together(each, seeds))
     folder = Path(os.path.expanduser(out or "outputs")).absolute()  # noqa: PTH111
     free = shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from rlcli.agents.frozen import Frozen
+from rlcli.backends.q_network import Weights
+from rlcli.core.episode_log import COLUMNS, EVENT, MOST_ROWS, rows_of
 from rlcli.runner.entries import Metrics, Outcome
 from rlcli.runner.evaluation import statistic_names
 from rlcli.runner.experiment import Experiment
 from rlcli.runs import writer
-from rlcli.runs.tensors import writing_weights
+from rlcli.runs.tensors import Shapes, writing_weights
 
 
 def save_config(path: Path, experiment: Experiment, config: dict[str, Any]) -> None:
@@ -53,10 +55,12 @@ def save_training(
 ) -> list[Outcome]:
     """Write the curves and policies in one pass, and give the outcomes without them."""
     shapes, seeds = experiment.agent.weight_shapes(experiment.game), experiment.kept_seeds
-    figures, has_best = [], False
+    figures, has_best, columns = [], False, len(COLUMNS) if experiment.game.event else EVENT
+    logged = {"episodes": (MOST_ROWS, columns)}
     with (
         writing_weights(folder / writer.CHECKPOINT, shapes, seeds) as add_last,
         writing_weights(folder / writer.BEST_WEIGHTS, shapes, seeds) as add_best,
+        writing_weights(folder / writer.EPISODES, logged, experiment.seeds) as add_episodes,
     ):
 
         def passing() -> Iterator[Outcome]:
@@ -66,10 +70,23 @@ def save_training(
                     add_last(outcome.seed, outcome.weights or {})
                     add_best(outcome.seed, outcome.best_weights or {})
                     has_best |= bool(outcome.best_weights)
-                figures.append(replace(outcome, metrics=[], weights=None, best_weights=None))
+                if outcome.log and len(rows := rows_of(outcome.log["bytes"])):
+                    add_episodes(outcome.seed, {"episodes": rows[:, :columns]})
+                if outcome.snapshots:
+                    _save_snapshots(folder / writer.SNAPSHOTS, shapes, outcome.snapshots)
+                bare = {"weights": None, "best_weights": None, "snapshots": None, "log": None}
+                figures.append(replace(outcome, metrics=[], **bare))  # type: ignore[arg-type]
                 yield outcome
 
         save_metrics(folder, experiment, passing())
     if not has_best:
         writer.remove(folder / writer.BEST_WEIGHTS)
     return figures
+
+
+def _save_snapshots(path: Path, shapes: Shapes, snapshots: Weights) -> None:
+    """As a file of policies, with the step in place of the seed."""
+    steps = sorted({int(name.partition("/")[0]) for name in snapshots})
+    with writing_weights(path, shapes, range(steps[-1], steps[-1] + len(steps))) as add:
+        for step in steps:
+            add(step, {name: snapshots[f"{step}/{name}"] for name in shapes})

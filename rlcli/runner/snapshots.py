@@ -10,7 +10,7 @@ from rlcli.runner.entries import Metrics, Outcome
 from rlcli.runner.evaluation import Score
 from rlcli.runs.tensors import Sealed, write_sealed
 
-_WEIGHTS = ("weights", "best_weights")
+_WEIGHTS = ("weights", "best_weights", "snapshots", "log")
 _OUTCOME_BYTES, _ROW_BYTES = 1500, 500
 
 
@@ -33,7 +33,7 @@ class Snapshot:
     @property
     def size(self) -> int:
         """Roughly, in bytes of memory."""
-        groups = filter(None, (self.state, self.outcome.weights, self.outcome.best_weights))
+        groups = filter(None, (self.state, *(getattr(self.outcome, name) for name in _WEIGHTS)))
         tensors = sum(part.nbytes for group in groups for part in group.values())
         return tensors + _OUTCOME_BYTES + _ROW_BYTES * len(self.outcome.metrics)
 
@@ -85,7 +85,8 @@ class SnapshotFile(Sealed):
     def outcome(self, saved: dict[str, Any], weights: bool) -> Outcome:
         outcome = Outcome(**saved)
         for name in _WEIGHTS:
-            setattr(outcome, name, self.tensors(saved[name]) if weights and saved[name] else None)
+            names = saved.get(name) if weights else None
+            setattr(outcome, name, self.tensors(names) if names else None)
         if saved["score"]:
             score = Score(*saved["score"])
             outcome.score = score._replace(by_player=tuple(score.by_player))

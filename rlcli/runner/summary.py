@@ -30,6 +30,8 @@ def summarise(
         "seeds": [outcome.seed for outcome in outcomes],
         "returns": [outcome.score.mean if outcome.score else None for outcome in outcomes],
         **returns.as_returns(),
+        "train_returns": [None if each.failure else each.train_return for each in outcomes],
+        "train_event": game.event,
         "return_limits": limits and list(limits),
         "reward_threshold": getattr(game, "reward_threshold", None),
         "evaluation_noise": noise,

@@ -8,10 +8,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rlcli.backends.q_network import Weights
+from rlcli.core.episode_log import packed, unpack
 from rlcli.core.learner import Learner
 from rlcli.core.progress import EMPTY_TALLY, NEVER
 from rlcli.errors import SeedError, StorageError, describe
-from rlcli.kernels import Record, Stream
+from rlcli.kernels import Array, Record, Stream
 from rlcli.policies.schedules import scheduled
 from rlcli.runner import stop_signal
 from rlcli.runner.checkpointer import Checkpointer
@@ -38,8 +39,11 @@ class Task(NamedTuple):
             learner = start_learner(entry)
             compile_evaluation(entry.experiment.game)
             checkpointer.restore(learner)
+            if outcome.log:
+                _restore_log(outcome.log["bytes"], learner)
             with checkpointer.guarding(learner):
                 _train(learner, self, report)
+                outcome.train_return = _train_return(learner.progress[0], outcome.metrics)
                 weights = learner.weights()
                 if not outcome.score:
                     score_outcome(entry.experiment, outcome, weights)
@@ -73,6 +77,13 @@ def start_learner(entry: Entry) -> Learner:
     return entry.experiment.agent.learner(entry.experiment.training(entry.seed))
 
 
+def _restore_log(saved: Array, learner: Learner) -> None:
+    try:
+        unpack(saved, learner.log)
+    except ValueError as error:
+        raise StorageError(f"A checkpoint does not fit this run: {describe(error)}.") from error
+
+
 def _train(learner: Learner, task: Task, report: Report) -> None:
     """A resumed seed enters this loop with its pause still to do, so it may be left wherever
     `stop_signal.check` is called."""
@@ -80,6 +91,7 @@ def _train(learner: Learner, task: Task, report: Report) -> None:
     limit, earlier, began, done = task.entry.experiment.run.limit, outcome.periods, time.time(), 0
     if outcome.mark == 0:
         progress["limit"] = limit
+        _take_snapshot(learner, task, outcome)
         _set_marks(progress, task, outcome)
     while outcome.mark:
         if progress["steps"] >= outcome.mark or progress["episodes"] >= progress["episode_mark"]:
@@ -92,11 +104,36 @@ def _train(learner: Learner, task: Task, report: Report) -> None:
             stop_signal.check()
             task.checkpointer.save_if_due(learner)
             learner.advance(outcome.mark)
+            if Wanted.HISTORY in task.wanted:
+                outcome.log = {"bytes": packed(learner.log)}
             # A budget of episodes counts as its share of the limit.
             share = int(progress["episodes"]) / int(progress["episode_limit"])
             report((reached := max(int(progress["steps"]), int(limit * share))) - done)
             done = reached
     report(limit - done)
+    outcome.log = outcome.log and {"bytes": outcome.log["bytes"].copy()}  # free the unused part
+
+
+def _train_return(progress: Record, metrics: Sequence[Metrics]) -> float | None:
+    total, before = float(progress["tally"]["return_sum"]), 0
+    for row in metrics:
+        total += (row.train_return_mean or 0.0) * (row.episodes - before)
+        before = row.episodes
+    episodes = int(progress["episodes"])
+    return total / episodes if episodes and math.isfinite(total) else None
+
+
+def _take_snapshot(learner: Learner, task: Task, outcome: Outcome) -> None:
+    """If one is due, and note the next."""
+    experiment, progress = task.entry.experiment, learner.progress[0]
+    count, (now, budget) = experiment.checkpoints.snapshots, _clock(progress, experiment)
+    if not (count and Wanted.HISTORY in task.wanted and outcome.seed == experiment.run.seed):
+        return
+    if now >= outcome.next_snapshot or progress["steps"] >= progress["limit"]:
+        weights, every = learner.weights().items(), math.ceil(budget / count)
+        copies = {f"{progress['steps']}/{name}": part.copy() for name, part in weights}
+        outcome.snapshots = (outcome.snapshots or {}) | copies
+        outcome.next_snapshot = now - now % every + every
 
 
 def _clock(progress: Record, experiment: Experiment) -> tuple[int, int]:
@@ -111,7 +148,8 @@ def _set_marks(progress: Record, task: Task, outcome: Outcome) -> None:
     now, budget = _clock(progress, experiment)
     every = experiment.evaluation.every if Wanted.CURVE in task.wanted else 0
     outcome.next_row = min(now - now % every + every, budget) if every else budget
-    outcome.mark = min(outcome.next_row, _next_hurdle(task.entry, outcome, budget))
+    hurdle = _next_hurdle(task.entry, outcome, budget)
+    outcome.mark = min(outcome.next_row, hurdle, outcome.next_snapshot or budget)
     if experiment.run.episodes:
         progress["episode_mark"] = outcome.mark if now < budget else NEVER
         outcome.mark = int(progress["limit"])
@@ -137,6 +175,7 @@ def _pause(learner: Learner, task: Task, outcome: Outcome) -> None:
     if now >= _next_hurdle(entry, outcome, budget) or (has_row and settings.curve_episodes):
         weights, episodes = learner.weights(), max(1, settings.curve_episodes)
         score = _score(entry.experiment, entry.seed, weights, episodes, Stream.CURVE)
+    _take_snapshot(learner, task, outcome)
     if has_row:
         on_curve = score if settings.curve_episodes else None
         if on_curve and Wanted.WEIGHTS in wanted:
@@ -160,8 +199,8 @@ def _score(
     experiment: Experiment, seed: int, weights: Weights, episodes: int | None, stream: Stream
 ) -> Score:
     q_functions, epsilon = experiment.q_functions(weights), experiment.evaluation.stats_epsilon
-    steps = experiment.evaluation.steps
-    return evaluate(experiment.test_game, q_functions, seed, episodes, epsilon, stream, steps)
+    game, steps = experiment.test_game.for_seed(seed), experiment.evaluation.steps
+    return evaluate(game, q_functions, seed, episodes, epsilon, stream, steps)
 
 
 def _divergence(steps: int) -> str:

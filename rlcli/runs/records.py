@@ -1,4 +1,4 @@
-"""Reads `metrics.csv` and `trials.csv`, as far as they have been written."""
+"""Reads `metrics.csv`, `trials.csv` and the log of episodes, as far as they have been written."""
 
 import csv
 import io
@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from rlcli.core.episode_log import COLUMNS, EVENT
 from rlcli.errors import InputError
 from rlcli.kernels import Array
-from rlcli.runs.writer import METRICS, TRIALS
+from rlcli.runs.tensors import WeightsFile
+from rlcli.runs.writer import EPISODES, METRICS, TRIALS
 
 Curves = dict[int, dict[str, Array]]
 """For each seed, each column in order of step. An empty cell is NaN."""
@@ -52,6 +54,17 @@ def read_curves(folder: Path) -> Curves:
         int(seeds[rows[0]]): {name: values[rows] for name, values in columns.items()}
         for rows in each_seed
     }
+
+
+def read_episodes(folder: Path) -> dict[int, Array]:
+    """For each seed that finished an episode, rows of the episode log's `COLUMNS`. The last is
+    there only if the game has an event."""
+    path = folder / EPISODES
+    logs = WeightsFile(path).of_every_seed("episodes") if path.exists() else {}
+    widths = {rows.shape[1:] if rows.size else () for rows in logs.values()}
+    if len(widths) > 1 or not widths <= {(EVENT,), (len(COLUMNS),)}:
+        raise InputError(f"{path} is damaged, or is not rlcli's: its tensors have other shapes.")
+    return logs
 
 
 def read_trials(folder: Path) -> Columns:

@@ -91,6 +91,13 @@ class WeightsFile:
     def seeds(self) -> set[str]:
         return {name.partition("/")[0] for name in self._file.keys()}  # noqa: SIM118
 
+    def of_every_seed(self, name: str) -> dict[int, Array]:
+        """One tensor, whatever its shape."""
+        try:
+            return {int(seed): self._file.get_tensor(f"{seed}/{name}") for seed in self.seeds()}
+        except _UNREADABLE as error:
+            raise InputError(f"{self._path} is damaged, or is not rlcli's: {error}") from None
+
     def read(self, seed: int, shapes: Shapes) -> dict[str, Array]:
         try:
             weights = {name: self._file.get_tensor(f"{seed}/{name}") for name in shapes}

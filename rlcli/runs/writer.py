@@ -26,6 +26,7 @@ FORMAT_VERSION = 2
 CONFIG, SUMMARY, METRICS = "config.yaml", "summary.json", "metrics.csv"
 CHECKPOINT, TRIALS, BEST = "checkpoint.safetensors", "trials.csv", "best.yaml"
 JOURNAL, BEST_WEIGHTS, FROZEN = "optuna.log", "best.safetensors", "frozen"
+EPISODES, SNAPSHOTS = "episodes.safetensors", "snapshots.safetensors"
 RESUME, PLAN = "resume", "resume/plan.json"
 _CLAIM = ".rlcli"
 _PACKAGES = ("rlcli", "numpy", "numba", "gymnasium", "torch")

@@ -229,6 +229,11 @@ class Outside(Game):
         return super().digits
 
     @property
+    def binned(self) -> tuple[bool, ...]:
+        own, *others = (tuple(each.scales["is_binned"] > 0) for each in self.encoders)
+        return own if all(other == own for other in others) else ()
+
+    @property
     def actions(self) -> int:
         return max(map(len, self.survey.actions))
 
