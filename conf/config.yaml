@@ -1,29 +1,33 @@
-# Two notations appear in these files, and may in yours:
-#   = 0.5 * limit      a formula, for a number that scales with the game (docs/config.md)
-#   ${tuned:0.1}       the game's value from its `tuned` section, or else 0.1
+# Later layers win: this file, the preset of the learner's family, the game's preset for that
+# family, and the chosen options. `= 0.5 * limit` is a formula (docs/config.md).
 defaults:
   - _self_
-  - env: maze
-  - agent: tabular
-  - policy: epsilon_greedy
-  - optimizer: qmc
-  - objective: regret
-  - launcher: local
-  - experiment: null
+  - preset/${agent/family}@_global_
+  - optional preset@_global_: ${env}/${agent/family}
+  - option_groups
 
 episodes: null
-limit: ${tuned:1000000}
+limit: 1000000
 seed: 0
 seeds: 1
 device: auto
 workers: null
 
+# Each of these goes to the policies and optimizers that have such a key.
+policy:
+  epsilon: 0.05
+  temperature: 0.05
+  unit: = "episode" if episodes else "step"
+  duration: = max(1, limit // 2 if unit == "step" else episodes // 2 or limit // max_steps)
+optimizer:
+  slices: = 8 if trials >= 400 else 4
+
 eval:
-  episodes: ${tuned:1000}
-  steps: ${tuned:'= min(max(10000, limit // 5), 10000000)'}
-  every: ${tuned:'= max(1, budget // 20)'}
-  curve_episodes: ${tuned:20}
-  stats_epsilon: ${tuned:0.0}
+  episodes: 1000
+  steps: = min(max(10000, limit // 5), 10000000)
+  every: = max(1, budget // 20)
+  curve_episodes: 20
+  stats_epsilon: 0.0
   opponent: null
 
 checkpoint:
@@ -32,13 +36,13 @@ checkpoint:
   megabytes: 500.0
 
 sweep:
-  trials: ${tuned:100}
+  trials: 100
   seconds: null
   stop_early: false
-  seeds: ${tuned:3}
-  race_seeds: ${tuned:12}
-  finalists: ${tuned:4}
-  test_seeds: ${tuned:10}
+  seeds: 3
+  race_seeds: 12
+  finalists: 4
+  test_seeds: 10
 
 # What a sweep searches unless it is told; the agent and the policy add their own keys.
 search:

@@ -1,9 +1,6 @@
 import copy
 import math
 import re
-import shutil
-import subprocess
-import sys
 from dataclasses import make_dataclass
 from pathlib import Path
 
@@ -14,13 +11,20 @@ import yaml
 from hydra.core.config_store import ConfigStore
 from hypothesis import given
 from hypothesis import strategies as st
+from omegaconf import OmegaConf
 from support import experiment
 
 from rlcli import InputError
-from rlcli.config import remembered
-from rlcli.config.catalog import GROUPS, Catalog, built_in_catalog
+from rlcli.config.catalog import GROUPS, Catalog, built_in_catalog, flatten
+from rlcli.config.composition import CONF
 from rlcli.config.request import Request, as_list
 from rlcli.search.study import Study
+
+
+def write(folder, files):
+    for name, text in files.items():
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+        Path(folder, f"{name}.yaml").write_text(text)
 
 
 def configured(text, *overrides):
@@ -297,7 +301,7 @@ def test_a_bad_file_is_refused(text, message):
         configured(text)
 
 
-def test_the_users_groups_win_and_keep_the_games_tuning():
+def test_the_users_groups_win_and_keep_the_games_presets():
     for name, text in {
         "env/big": "defaults: [maze]\nsize: 21",
         "agent/careful": "defaults: [dqn]\nalpha: 0.0002\ntarget_every: ${agent.batch_size}",
@@ -322,8 +326,16 @@ def test_a_misspelt_key_in_the_users_group_is_refused():
 def test_it_works_inside_another_hydra_application(tmp_path, monkeypatch):
     monkeypatch.setattr(ConfigStore.instance(), "repo", copy.deepcopy(ConfigStore.instance().repo))
     ConfigStore.instance().store("config", make_dataclass("TheirSchema", [("rate", float)]))
-    with hydra.initialize_config_dir(str(tmp_path), version_base=None):
+    ConfigStore.instance().store("blob", make_dataclass("TheirGame", [("rate", float)]), "env")
+    write(tmp_path / "theirs", {"app": "rate: 0.5"})
+    with hydra.initialize_config_dir(str(tmp_path / "theirs"), "their_job", version_base="1.2"):
+        before = hydra.compose("app", return_hydra_config=True)
         assert Study(Request("env=blob", None, tmp_path).variants[0]).untuned.game.size == 10
+        with pytest.raises(InputError):
+            Catalog().defaults({"env": "missing"})
+        after = hydra.compose("app", return_hydra_config=True)
+        assert OmegaConf.to_container(after) == OmegaConf.to_container(before)
+        assert "rate" in hydra.compose("config")
 
 
 def test_an_experiment_leaves_nothing_behind_in_later_configs(tmp_path):
@@ -332,26 +344,73 @@ def test_an_experiment_leaves_nothing_behind_in_later_configs(tmp_path):
     assert catalog.defaults(choices) == Catalog(tmp_path).defaults(choices)
 
 
-@pytest.mark.parametrize("choices", [{"optimizer": "asa"}, {"experiment": "blob_tutorial"}])
-def test_a_composition_is_remembered_until_a_file_changes(monkeypatch, tmp_path, choices):
-    conf = shutil.copytree(remembered.CONF, tmp_path / "conf", ignore=lambda *_: ["__pycache__"])
-    monkeypatch.setattr(remembered, "CONF", conf)
-    monkeypatch.setattr(sys, "pycache_prefix", None)
-    fresh = Catalog().defaults(choices)
-    assert repr(Catalog().defaults(choices)) == repr(fresh)
-    (entry,) = conf.glob("__pycache__/*.json")
-    entry.write_text(entry.read_text()[:99])
-    assert Catalog().defaults(choices) == fresh
-    entry.write_text(entry.read_text().replace('"seed": 0', '"seed": 7'))
-    assert Catalog().defaults(choices).values["seed"] == 7
-    (conf / "policy/greedy.yaml").write_text("# edited")
-    assert Catalog().defaults(choices) == fresh
+@pytest.mark.parametrize("agent", ["tabular", "dqn"])
+@pytest.mark.parametrize("game", built_in_catalog().options("env"))
+def test_plain_hydra_lays_the_same_presets_in_the_same_order(game, agent):
+    with hydra.initialize_config_module("rlcli.conf", version_base=None):
+        plain = dict(flatten(hydra.compose("config", [f"env={game}", f"agent={agent}"])))
+    for key, value in built_in_catalog().defaults({"env": game, "agent": agent}).values.items():
+        # Plain Hydra builds no game, so it gives what holds without the variants.
+        usual = str(plain.get(key, {})).removeprefix("= ")
+        assert value == plain.get(key, {}) or re.search(f" else '?{re.escape(usual)}'?$", value)
+    if (game, agent) == ("blob", "dqn"):
+        assert (plain["agent.gamma"], plain["agent.centre"]) == (0.9, True)
 
 
-def test_a_plain_command_needs_hydra_only_once():
-    command = [sys.executable, "-X", "importtime", "-m", "rlcli", "config", "env=blob", "seeds=2"]
-    _, second = (subprocess.run(command, capture_output=True, check=True) for _ in range(2))
-    assert not re.search(rb"\| +(hydra|omegaconf)$", second.stderr, re.M)
+def test_every_key_of_a_preset_is_some_options():
+    catalog = built_in_catalog()
+    known = {
+        key for g in GROUPS for o in catalog.options(g) for key in catalog.defaults({g: o}).keys
+    }
+    for file in CONF.glob("preset/**/*.yaml"):
+        tree = yaml.safe_load(file.read_bytes())
+        tree.pop("variants", None)
+        assert dict(flatten(tree)).keys() <= known, file
+
+
+def test_a_new_algorithm_takes_the_presets_but_for_the_keys_that_it_fixes():
+    Path("mine").mkdir()
+    Path("mine/patient_rule.py").write_text(
+        "from dataclasses import dataclass\nfrom typing import Annotated\n"
+        "from rlcli.agents.tabular import Tabular\nfrom rlcli.schema import Key\n"
+        "@dataclass(frozen=True)\nclass Patient(Tabular):\n    wait: Annotated[int, Key('steps')]"
+    )
+    own = "defaults: [tabular]\n_target_: patient_rule.Patient\nname: patient\nwait: 3\nalpha: 0.7"
+    write("mine", {"agent/patient": own})
+    ((_, made),) = Request("agent=patient env=blob env.moving=true", None, "mine").grid()
+    usual = experiment("env=blob env.moving=true")
+    assert (made.agent.wait, made.agent.alpha, made.agent.alpha_decay) == (3, 0.7, 0.98)
+    assert (made.game, made.run.limit) == (usual.game, usual.run.limit)
+    assert made.evaluation == usual.evaluation
+
+
+def test_a_users_preset_lies_over_the_games_and_skips_keys_that_the_algorithm_lacks():
+    files = {
+        "env/big": "defaults: [maze]\nname: big",
+        "preset/big/table": "agent: {gamma: 0.5, batch_size: 9}\nvariants: {not slippery: dry}",
+        "preset/dry": "agent: {gamma: = 1 / 4}",
+    }
+    write("mine", files)
+    grid = Request("env=big env.slip=0.0,0.1", None, "mine").grid()
+    assert [(made.agent.gamma, made.agent.alpha) for _, made in grid] == [(0.25, 1.0), (0.5, 0.1)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("env/maze", "defaults: [blob]\nsize: ${tuned:5}", "Delete that line"),
+        ("env/maze", "defaults: [blob]\ntuned: {dqn: {limit: 5}}", "preset/maze/network.yaml"),
+        ("preset/maze/table", "limt: 5", "Did you mean limit?"),
+        ("preset/maze/table", "limit: [5", "Cannot read"),
+        ("preset/maze/table", "variants: [view]", "`fact: preset`"),
+        ("preset/maze/table", "variants: {view: missing}", "no preset missing"),
+        ("preset/maze/table", "variants: {view: maze/table}", "a variant of itself"),
+    ],
+)
+def test_a_bad_preset_is_refused(name, text, message):
+    write("mine", {name: text})
+    with pytest.raises(InputError, match=re.escape(message)):
+        Request((), None, "mine")
 
 
 @pytest.mark.parametrize("game", ["maze", "pursuit"])

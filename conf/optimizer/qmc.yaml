@@ -1,6 +1,5 @@
 _target_: rlcli.search.optimizers.qmc.QuantumMonteCarlo
 name: qmc
-slices: ${tuned:'= 8 if trials >= 400 else 4'}
 scouts: = max(slices, min(64, trials // 8))
 bits: = min(30, max(5, log(50 * trials, 2) / dimensions))
 temperature: 0.05

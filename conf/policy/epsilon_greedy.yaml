@@ -1,10 +1,7 @@
 _target_: rlcli.policies.epsilon_greedy.EpsilonGreedy
 name: epsilon_greedy
-epsilon: ${tuned:0.05}
 start: 1.0
 schedule: linear
-unit: = "episode" if episodes else "step"
-duration: ${tuned:'= max(1, limit // 2 if unit == "step" else episodes // 2 or limit // max_steps)'}
 
 search:
   epsilon: {low: 0.01, high: 1.0, scale: log}

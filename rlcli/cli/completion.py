@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-_NOT_KEYS = ("_target_", "name", "defaults", "tuned", "search")
+_NOT_KEYS = ("_target_", "name", "defaults", "presets", "variants", "search")
 
 
 def complete_override(ctx: typer.Context, incomplete: str) -> list[str]:
@@ -50,6 +50,7 @@ def _options(ctx: typer.Context) -> dict[str, dict[str, Path]]:
     options: dict[str, dict[str, Path]] = {}
     for path in sorted(_built_in().glob("*/*.yaml")):
         options.setdefault(path.parent.name, {})[path.stem] = path
+    del options["preset"]
     if own := ctx.params.get("config_dir"):
         for group, files in options.items():
             files |= {path.stem: path for path in sorted(Path(own, group).glob("*.yaml"))}
@@ -57,8 +58,9 @@ def _options(ctx: typer.Context) -> dict[str, dict[str, Path]]:
 
 
 def _keys(options: dict[str, dict[str, Path]]) -> Iterator[str]:
-    for name, value in _settings(_built_in() / "config.yaml").items():
-        yield from (f"{name}.{key}" for key in value) if isinstance(value, dict) else [name]
+    for path in (_built_in() / "config.yaml", *_built_in().glob("preset/**/*.yaml")):
+        for name, value in _settings(path).items():
+            yield from (f"{name}.{key}" for key in value) if isinstance(value, dict) else [name]
     for group, files in options.items():
         for path in files.values() if group != "experiment" else ():
             yield from (f"{group}.{key}" for key in _settings(path))

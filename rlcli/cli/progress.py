@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
 from rlcli.cli.terminal import console, printable
 from rlcli.runner.watcher import Watcher
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
 
 
 class _Log(Watcher):
@@ -19,7 +22,7 @@ class _Log(Watcher):
 
 
 class _Bar(_Log):
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: "Progress") -> None:
         super().__init__(progress.console)
         self._progress = progress
         self._task: TaskID | None = None
@@ -41,6 +44,8 @@ def progress_display() -> Iterator[Watcher]:
     if not errors.is_terminal:
         yield _Log(errors)
         return
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
     with Progress(
         TextColumn("{task.description}"),
         BarColumn(bar_width=20),

@@ -1,7 +1,7 @@
 """Hydra's config groups: which options there are, and the defaults that a choice of them gives."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -10,7 +10,9 @@ from typing import Any
 
 import yaml
 
-from rlcli.config.remembered import CONF, composed
+from rlcli.agents.agent import Agent
+from rlcli.config.composition import CONF, compose
+from rlcli.config.presets import Presets
 from rlcli.config.sweep_settings import SweepSettings
 from rlcli.errors import InputError, nearest_spelling
 from rlcli.runner.evaluation import Evaluation
@@ -45,6 +47,8 @@ class _Keys(dict[str, Key]):
 class Defaults:
     """One choice of options, composed. Keys are dotted; values may still be formulas."""
 
+    chosen: dict[str, str]
+    """The file of each group."""
     names: dict[str, str]
     classes: dict[str, type[Settings]]
     values: dict[str, Any]
@@ -91,14 +95,15 @@ class Catalog:
         if config_dir:
             if not config_dir.is_dir():
                 raise InputError(f"--config-dir: there is no folder {config_dir}.")
-            if (config_dir / "config.yaml").exists():
-                raise InputError(
-                    f"{config_dir / 'config.yaml'} would hide rlcli's own config.yaml. "
-                    "Rename it, and pass it with --config."
-                )
+            for name in ("config.yaml", "option_groups.yaml"):
+                if (config_dir / name).exists():
+                    raise InputError(
+                        f"{config_dir / name} would hide rlcli's own {name}. "
+                        "Rename it, and pass it with --config."
+                    )
             if str(config_dir) not in sys.path:
                 sys.path.append(str(config_dir))
-        self._composed: dict[frozenset[tuple[str, str]], Defaults] = {}
+        self._composed: list[tuple[Mapping[str, str], Defaults]] = []
 
     def options(self, group: str) -> list[str]:
         folders = filter(None, (self.config_dir, CONF))
@@ -115,14 +120,17 @@ class Catalog:
         return options[plain_name(typed)]
 
     def defaults(self, choices: Mapping[str, str]) -> Defaults:
-        key = frozenset(choices.items())
-        if key not in self._composed:
-            try:
-                self._composed[key] = self._defaults_of(choices)
-            except (ValueError, yaml.YAMLError) as error:
-                options = " ".join(map("=".join, choices.items()))
-                raise InputError(f"In the options {options}: {error}") from None
-        return self._composed[key]
+        for asked, defaults in self._composed:
+            # To name an option that was chosen anyway, as a saved config does, changes nothing.
+            if asked.items() <= choices.items() <= defaults.chosen.items():
+                return defaults
+        try:
+            defaults = self._defaults_of(choices)
+        except (ValueError, yaml.YAMLError) as error:
+            options = " ".join(map("=".join, choices.items()))
+            raise InputError(f"In the options {options}: {error}") from None
+        self._composed.append((dict(choices), defaults))
+        return defaults
 
     def set_by_experiment(self, choices: Mapping[str, str]) -> list[str]:
         """The keys that the chosen experiment, if any, moves from their defaults."""
@@ -134,31 +142,46 @@ class Catalog:
         return [key for key, value in changed.values.items() if usual.values.get(key) != value]
 
     def _defaults_of(self, choices: Mapping[str, str]) -> Defaults:
-        tree, chosen = composed(choices, self.config_dir)
+        tree, chosen = compose(choices, self.config_dir)
         values = dict(flatten(tree))
+        _refuse_tuned(values, chosen["env"])
         names = {group: values.pop(f"{group}.name", chosen[group]) for group in GROUPS[:-1]}
         classes = {
             group: _load_class(group, values.pop(f"{group}._target_", "")) for group in names
         }
-
-        tuned = take_section(take_section(values, "env.tuned"), names["agent"])
+        games = dict.fromkeys([values.pop("env.presets", chosen["env"]), chosen["env"]])
+        values = self._preset_values(classes, games, values) | values
         for group, name in names.items():
             # An option that inherits a name but brings its own class must be saved under its own.
             inherited = name != chosen[group] and name in self.options(group)
             if inherited and self.defaults({group: name}).classes[group] is not classes[group]:
                 names[group] = str(chosen[group])
-        for key, value in values.items():
-            if isinstance(value, str) and value.startswith("${tuned:"):
-                values[key] = tuned[key] if key in tuned else _fallback(value)
         search = {
             dotted(section, name): written
             for section in ("agent", "policy", "")
             for name, written in take_section(values, dotted(section, "search")).items()
         }
         space = take_section(values, SPACE)
-        defaults = Defaults(names, classes | FIXED_SECTIONS, values, search, space)
+        defaults = Defaults(chosen, names, classes | FIXED_SECTIONS, values, search, space)
         _check_keys(defaults)
         return defaults
+
+    def _preset_values(
+        self, classes: Mapping[str, type[Settings]], games: Iterable[str], own: Container[str]
+    ) -> dict[str, Any]:
+        """For the keys that the options' own files leave open."""
+        if not issubclass(agent := classes["agent"], Agent):
+            raise InputError("agent._target_ must be a subclass of Agent.")
+
+        def wanted(tree: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+            for key, value in flatten(tree):
+                group, _, name = key.partition(".")
+                # A preset is for one game, but for many algorithms, policies and optimizers.
+                lacks = group in classes and group != "env" and name not in keys_of(classes[group])
+                if key not in own and not lacks:
+                    yield key, value
+
+        return Presets(self.config_dir, wanted).values(agent.family, games)
 
 
 @cache
@@ -174,9 +197,19 @@ def _check_keys(defaults: Defaults) -> None:
         raise InputError(f"{unset} has no default. Start from a built-in option with `defaults:`.")
 
 
-def _fallback(marker: str) -> Any:
-    """What follows the colon of `${tuned:...}`."""
-    return yaml.safe_load(marker.removeprefix("${tuned:").removesuffix("}"))
+def _refuse_tuned(values: Mapping[str, Any], game: str) -> None:
+    for key, value in values.items():
+        if key.startswith("env.tuned."):
+            raise InputError(
+                "presets have replaced the `tuned` section. In your --config-dir, move what is "
+                f"under `tabular` to preset/{game}/table.yaml, and what is under `dqn` to "
+                f"preset/{game}/network.yaml."
+            )
+        if "${tuned:" in str(value):
+            raise InputError(
+                f"{key} is {value}, but presets have replaced ${{tuned:}}. Delete that line to "
+                "take the preset's value, or write a plain value."
+            )
 
 
 def _load_class(group: str, target: str) -> type[Settings]:

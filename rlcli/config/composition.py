@@ -1,55 +1,67 @@
-"""Hydra's composition and OmegaConf's interpolation. Slow to import, and most runs need neither."""
+"""Hydra's composition and OmegaConf's interpolation."""
 
 import copy
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import hydra
 import yaml
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.config_repository import CachingConfigRepository
-from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
-from hydra._internal.defaults_list import create_defaults_list
-from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
+from hydra.core.utils import JobRuntime
 from hydra.errors import HydraException
+from hydra.version import VersionBase
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlcli.errors import InputError
 
+CONF = Path(str(resources.files("rlcli.conf")))
+_PRIMARY = "rlcli_primary"
+_UNUSED = ("output", "launcher", "sweeper", "help", "hydra_help", "hydra_logging", "job_logging")
+"""Hydra's own groups, which take longer to compose than rlcli's."""
+_ONE_AT_A_TIME = threading.Lock()
+
 
 def compose(choices: Mapping[str, str], config_dir: Path | None) -> tuple[Any, dict[str, Any]]:
-    """The config as nested dicts, still unresolved, and the option that each group ends with."""
-    loader = _own_loader(config_dir)
+    """The chosen options' files as nested dicts, still unresolved and without the presets, and the
+    option that each group ends with."""
+    unused = [{f"override hydra/{group}": None} for group in _UNUSED]
+    primary: dict[str, Any] = {"defaults": ["option_groups", "_self_", *unused]}
+    if config_dir:
+        primary["hydra"] = {"searchpath": ["pkg://rlcli.conf"]}
     overrides = [f"{group}='{option}'" for group, option in choices.items()]
     try:
-        # `load_configuration` would also compose Hydra's own logging and launcher settings, which
-        # nothing here uses and which take most of its time.
-        parsed = OverridesParser.create().parse_overrides(overrides)
-        files = CachingConfigRepository(loader.repository)
-        listed = create_defaults_list(files, "config", parsed, False, False)
-        composed = loader._compose_config_from_defaults_list(listed.defaults, files)
-        return OmegaConf.to_container(composed), listed.overrides.known_choices
+        with _ONE_AT_A_TIME, _own_hydra(config_dir or CONF):
+            ConfigStore.instance().store(_PRIMARY, primary)
+            composed = hydra.compose(_PRIMARY, overrides, return_hydra_config=True)
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         cause = str(error.__cause__ or error)
         raise InputError(cause.split("\nConfig search path")[0].strip()) from None
+    tree: Any = OmegaConf.to_container(composed)
+    return tree, tree.pop("hydra")["runtime"]["choices"]
 
 
-def _own_loader(config_dir: Path | None) -> ConfigLoaderImpl:
-    """Hydra's public loader and its store of schemas are globals, which a caller's own Hydra
-    application may be using."""
-    Plugins.instance()  # registers the file:// and pkg:// sources
-    path = ConfigSearchPathImpl()
-    if config_dir:
-        path.append("user", f"file://{config_dir}")
-    path.append("main", "pkg://rlcli.conf")
-    path.append("schema", "structured://")
-    loader = ConfigLoaderImpl(path)
-    schemas: Any = loader.repository.get_schema_source()
-    schemas.store = copy.copy(schemas.store)
-    schemas.store.repo = {}
-    return loader
+@contextmanager
+def _own_hydra(folder: Path) -> Iterator[None]:
+    """Hydra's state is global, and a caller's own application may be using it."""
+    Plugins.instance()  # they add to the store when they are found, which happens only once
+    store, running = ConfigStore.instance(), GlobalHydra.instance().hydra
+    schemas, version = store.repo, copy.copy(VersionBase.instance())
+    job = JobRuntime().get("name") if running else "rlcli"
+    store.repo = {"hydra": schemas["hydra"]}
+    GlobalHydra.instance().clear()
+    try:
+        hydra.initialize_config_dir(str(folder.absolute()), job, version_base="1.3")
+        yield
+    finally:
+        store.repo, GlobalHydra.instance().hydra = schemas, running
+        VersionBase.set_instance(version)
 
 
 def interpolate(values: Mapping[str, Any], keys: list[str]) -> dict[str, Any]:

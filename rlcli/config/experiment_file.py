@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from rlcli.config.catalog import FORMULAS, GROUPS, SPACE, flatten, take_section
 from rlcli.errors import InputError
@@ -72,9 +74,6 @@ def read_experiment_file(path: Path) -> ExperimentFile:
 
 
 def _load(path: Path) -> dict[Any, Any]:
-    from omegaconf import OmegaConf  # slow to import, and most commands have no file
-    from omegaconf.errors import OmegaConfBaseException
-
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(LARGEST_FILE + 1)

@@ -22,7 +22,7 @@ class _PerThread(threading.local):
 
     def __init__(self) -> None:
         self.evaluator = evaluator = simpleeval.SimpleEval(functions=_FUNCTIONS)
-        evaluator.nodes[ast.List] = lambda node: list(map(evaluator._eval, node.elts))
+        evaluator.nodes[ast.List] = lambda node: [evaluator.eval("", item) for item in node.elts]
         evaluator.nodes = {node: evaluator.nodes[node] for node in (*_ATOMS, *_OPERATIONS)}
         # Powers of whole numbers can be made to take minutes, and the file may be a stranger's.
         evaluator.operators[ast.Pow] = math.pow

@@ -1,4 +1,4 @@
-"""Hydra's grammar for lists, grids and search spaces. Slow to import; plain values do without."""
+"""Hydra's grammar for lists, grids and search spaces."""
 
 from itertools import islice
 from typing import Any, cast

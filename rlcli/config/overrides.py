@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from rlcli.config.grammar import parse_value
 from rlcli.config.ranges import Choices
 from rlcli.errors import InputError
 from rlcli.schema import Key
@@ -41,7 +42,7 @@ def read_options(group: str, text: str) -> list[str]:
 def read_value(name: str, key: Key, text: str) -> Any:
     """A plain value, `Choices` or an `Interval`; none of them checked against the key yet."""
     if key.kind is Any:
-        return _parse_with_types(name, text)
+        return parse_value(name, text)
     if key.names_code and "," not in text and not text.startswith(("'", '"', "choice(")):
         return text.strip()
     if text.lstrip().startswith("=") and key.kind is not str:
@@ -86,10 +87,4 @@ def _refuse_comma_in_number(name: str, key: Key, text: str, grid: Choices) -> No
 def _parse(name: str, text: str) -> Any:
     if _WORD_OR_NUMBER.fullmatch(text):
         return None if text.lower() == "null" else text
-    return _parse_with_types(name, text)
-
-
-def _parse_with_types(name: str, text: str) -> Any:
-    from rlcli.config.grammar import parse_value
-
     return parse_value(name, text)

@@ -14,10 +14,12 @@ from rlcli.config.experiment_file import ExperimentFile, read_experiment_file
 from rlcli.config.formulas import is_formula
 from rlcli.config.overrides import read_options, read_value, split_overrides
 from rlcli.config.ranges import Interval
+from rlcli.config.run_folder import config_dir_for, frozen_policy
 from rlcli.config.trust import GuardedVariant
 from rlcli.envs.game import Game
 from rlcli.errors import InputError, nearest_spelling
 from rlcli.runner.experiment import MOST_SEEDS, Experiment
+from rlcli.runs.reader import open_run
 from rlcli.runs.writer import SUMMARY
 from rlcli.schema import Arguments, Key
 
@@ -248,9 +250,10 @@ def refuse_idle(games: list[Game], given: Container[str], source: str = "") -> N
 
 
 def _load_frozen(trust: bool, config_dir: Path | None, folder: str) -> Frozen:
-    from rlcli.config.saved import load_frozen  # which makes a request of its own
-
-    return load_frozen(folder, trust, config_dir)
+    run = open_run(folder)
+    own = config_dir_for(run, trust, config_dir)
+    (variant,) = Request(["launcher=local", "device=cpu"], run.config_file, own, trust).variants
+    return frozen_policy(run, variant.experiment({}, with_frozen=False))
 
 
 def _beside(folder: Path, key: Key, value: Any) -> Any:

@@ -1,14 +1,11 @@
-"""A run folder's own config, and its policy as another run's opponent."""
+"""A run folder's own config."""
 
 from pathlib import Path
 
-from rlcli.agents.frozen import Frozen
-from rlcli.config.catalog import FORMULAS
 from rlcli.config.request import Request
-from rlcli.envs.sides import RANDOM
-from rlcli.errors import InputError
+from rlcli.config.run_folder import config_dir_for
 from rlcli.runner.experiment import Experiment
-from rlcli.runs.reader import SavedRun, open_run
+from rlcli.runs.reader import SavedRun
 
 
 def saved_request(
@@ -20,17 +17,10 @@ def saved_request(
     formulas: bool = True,
 ) -> Request:
     """A run's own config under these overrides."""
-    recorded = run.summary.get("config_dir")
-    if run.summary.get("own_code") and not (trust or config_dir):
-        raise InputError(
-            f"{run.folder} needs code from --config-dir {recorded}. If you trust that code, "
-            "pass --trust (in Python, trust=True)."
-        )
-    needed = recorded if trust and run.summary.get("own_code") else None
     return Request(
         ["launcher=local", *overrides],
         run.config_file,
-        config_dir or needed,
+        config_dir_for(run, trust, config_dir),
         trust,
         formulas=formulas,
     )
@@ -42,18 +32,3 @@ def saved_experiment(
     """As it was trained, but on the CPU. The policies that it played against are not loaded."""
     (variant,) = saved_request(run, ["device=cpu"], trust, config_dir).variants
     return variant.experiment({}, with_frozen=False)
-
-
-def load_frozen(folder: str, trust: bool, config_dir: Path | None) -> Frozen:
-    """The first seed of a run that did not fail."""
-    run = open_run(folder)
-    experiment = saved_experiment(run, trust, config_dir)
-    seed = run.usable_seed(experiment.kept_seeds, None)
-    weights = run.weights(seed, experiment.agent.weight_shapes(experiment.game))
-    # A copy holds one seed, and none of the policies that this one played against.
-    config = {name: part for name, part in experiment.config.items() if name != FORMULAS}
-    config["env"] |= {side.key: RANDOM for side in experiment.game.sides if side.is_frozen}
-    config["eval"] |= {"opponent": None}
-    config |= {"seed": seed, "seeds": 1}
-    summary = {name: run.summary.get(name) for name in ("config_dir", "own_code")}
-    return Frozen(experiment.agent, experiment.game, seed, weights, config, summary)

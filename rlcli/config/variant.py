@@ -9,6 +9,7 @@ from typing import Any
 from rlcli.agents.agent import Agent
 from rlcli.agents.frozen import Frozen
 from rlcli.config.catalog import FORMULAS, SWEEP_SECTIONS, Defaults, dotted, take_section
+from rlcli.config.composition import interpolate
 from rlcli.config.formulas import calculate, is_formula
 from rlcli.config.ranges import Choices, Interval, Range
 from rlcli.config.written import checked_range, read_written
@@ -112,8 +113,6 @@ class Variant:
     def _values_at(self, point: Mapping[str, Any]) -> dict[str, Any]:
         values = self.values | dict(point)
         if linked := [key for key in self._linked if key not in point]:
-            from rlcli.config.composition import interpolate
-
             values |= interpolate(values, linked)
         return values
 

@@ -1,0 +1,2 @@
+eval:
+  steps: = min(limit // 20, 10000000)

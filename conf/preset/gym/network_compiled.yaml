@@ -1,0 +1,2 @@
+limit: 400000
+agent: {exploring_starts: 0.5}

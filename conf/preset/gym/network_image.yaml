@@ -1,0 +1,1 @@
+agent: {alpha: 0.001}

@@ -1,0 +1,1 @@
+agent: {centre: true, batch_size: 64}

@@ -1,0 +1,1 @@
+limit: = 900 * sqrt(states) * 3

@@ -1,0 +1,2 @@
+limit: = 25000 * floor
+agent: {alpha: 0.001, centre: false}
