@@ -16,6 +16,7 @@ agent:
   dueling: false
   layer_norm: false
   one_hot: false
+  normalise_inputs: false
   centre: false
   contrast: [1.0]
   batch_size: 128
@@ -27,10 +28,12 @@ agent:
   target_rate: 1.0
   double: false
   n_step: 1
+  n_step_cut: false
   priority: 0.0
   importance: 0.4
   gradient_clip: null
   loss: huber
+  normalise_rewards: false
   reward_scale: 1.0
   reward_clip: null
   advantage: 0.0
