@@ -34,6 +34,7 @@ checkpoint:
   seconds: 10.0
   keep: null
   megabytes: 500.0
+  snapshots: 0
 
 sweep:
   trials: 100

@@ -24,7 +24,7 @@ Record = Any
 # Kernels allocate nothing, so Numba's reference counting is off: its atomic operations on each
 # array view would cost more than a step of Q-learning.
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
-INLINED = OPTIONS | {"forceinline": True}
+INLINED = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True}
 
 
 def rule(function: Function) -> Function:

@@ -4,3 +4,12 @@ agent:
   alpha_decay: 0.0
   gamma: 0.99
   initial_q: 0.0
+  sample_average: false
+  tilings: 1
+  n_step: 1
+  trace_decay: 0.0
+  replacing_traces: true
+  first_visit: = tilings == 1
+  planning_steps: 5
+  kappa: 0.0
+  threshold: 1.0e-06

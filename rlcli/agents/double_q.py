@@ -24,7 +24,8 @@ def double_q_learning(keys: Any, table: Table, pair: Pair, step: Step) -> None:
     side = int(step.draw >= 0.5)
     one = holding(table, pair.q[side], pair.updates[side])
     other = holding(table, pair.q[1 - side], pair.updates[1 - side])
-    pick = choose_greedy(values(one, step.next_row, step.next_legal), 0.0, 2 * step.draw - side)
+    next_q = values(one, step.next_row, step.next_legal, table.room)
+    pick = choose_greedy(next_q, 0.0, 2 * step.draw - side)
     target = step.reward + step.discount * value(other, step.next_row, pick)
     move(one, step.row, step.action, target)
     for tiling in range(table.tilings):

@@ -31,7 +31,7 @@ def new_experience(size: Size) -> Experience:
 
 @rule
 def dyna_q(keys: Any, table: Table, memory: Experience, step: Step) -> None:
-    model, now = memory.model, table.progress.steps
+    model, now = memory.model, table.progress[0].steps
     if _known(model.outcomes[step.row]) == 0:
         memory.visited[memory.count[0]].row = step.row
         memory.count[0] += 1

@@ -42,7 +42,7 @@ def prioritized_sweeping(keys: Any, table: Table, memory: Sweeping, step: Step) 
             unlink(predecessors, old.next_row, entry)
         if step.discount > 0:
             link(predecessors, step.next_row, entry)
-    remember(model, step, table.progress.steps)
+    remember(model, step, table.progress[0].steps)
     _consider(keys, table, memory, entry)
     for _ in range(keys.planning_steps):
         if is_empty(queue):

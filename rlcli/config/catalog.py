@@ -56,6 +56,8 @@ class Defaults:
     """The default search space."""
     space: dict[str, Any]
     """The search space that an experiment's file sets."""
+    compared: list[str]
+    """The configurations that an experiment's file compares, each as overrides."""
 
     @cached_property
     def keys(self) -> dict[str, Key]:
@@ -162,7 +164,11 @@ class Catalog:
             for name, written in take_section(values, dotted(section, "search")).items()
         }
         space = take_section(values, SPACE)
-        defaults = Defaults(chosen, names, classes | FIXED_SECTIONS, values, search, space)
+        compared = values.pop("compare", [""])
+        if not (compared and isinstance(compared, list) and set(map(type, compared)) == {str}):
+            raise InputError("`compare` must be a list with a line of overrides for each run.")
+        classes |= FIXED_SECTIONS
+        defaults = Defaults(chosen, names, classes, values, search, space, compared)
         _check_keys(defaults)
         return defaults
 

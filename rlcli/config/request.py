@@ -13,7 +13,7 @@ from rlcli.config.catalog import GROUPS, SWEEP_SECTIONS, Catalog, Defaults, buil
 from rlcli.config.experiment_file import ExperimentFile, read_experiment_file
 from rlcli.config.formulas import is_formula
 from rlcli.config.overrides import read_options, read_value, split_overrides
-from rlcli.config.ranges import Interval
+from rlcli.config.ranges import Interval, Range
 from rlcli.config.run_folder import config_dir_for, frozen_policy
 from rlcli.config.trust import GuardedVariant
 from rlcli.envs.game import Game
@@ -62,7 +62,9 @@ class Request:
         for combination in itertools.product(*options.values()):
             chosen = dict(zip(options, combination, strict=True))
             label = {group: name for group, name in chosen.items() if len(options[group]) > 1}
-            self.variants.append(self._variant(chosen, label))
+            for line in self._compared(chosen):
+                named = {g: self.catalog.option(g, line.pop(g)) for g in GROUPS if g in line}
+                self.variants.append(self._variant(chosen | named, label | named, line))
         self._refuse_unknown_keys()
 
     @property
@@ -134,11 +136,26 @@ class Request:
         if self._file.by_hand and not any(key.partition(".")[0] == "env" for key in self.typed):
             refuse_idle(games, self._file.by_hand, f"{self._file.path}: ")
 
-    def _variant(self, chosen: dict[str, str], label: dict[str, Any]) -> GuardedVariant:
+    def _compared(self, chosen: dict[str, str]) -> list[dict[str, str]]:
+        """The experiment's lines of overrides, less what the user has given, each once."""
+        given, found = {*self.typed, *self._file.values, *chosen}, []
+        for text in self.catalog.defaults(chosen).compared:
+            line = split_overrides(as_list(text))
+            replaced = line.keys() & chosen.keys()
+            line = {k: line[k] for k in line if k not in given and k.split(".")[0] not in replaced}
+            found += [line] * (line not in found)
+        return found
+
+    def _variant(
+        self, chosen: dict[str, str], label: dict[str, Any], line: dict[str, str]
+    ) -> GuardedVariant:
         defaults = self.catalog.defaults(chosen)
         keys = defaults.keys
         saved, space, formulas = self._file_sections(defaults)
-        typed = {k: read_value(k, keys[k], text) for k, text in self.typed.items() if k in keys}
+        if unknown := [k for k in line if k not in keys and k.split(".")[0] not in self.typed]:
+            raise InputError(f"The experiment compares {unknown[0]}, and there is no such key.")
+        typed = {k: read_value(k, keys[k], v) for k, v in (line | self.typed).items() if k in keys}
+        label |= {k: typed[k] for k in line if k in keys and not isinstance(typed[k], Range)}
         if formulas:
             # A typed value of a key that names code replaces the file's before anything is built.
             own = {k: typed[k] for k in typed if keys[k].names_code and not self._trust}

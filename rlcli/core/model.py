@@ -45,5 +45,5 @@ def remember(model: Model, step: Step, now: int) -> None:
 def planned_target(model: Model, table: Table, row: int, action: int) -> float:
     """Q-learning's, on the model's outcome."""
     outcome = model.outcomes[row, action]
-    next_q = values(table, outcome.next_row, model.legal[outcome.next_row])
+    next_q = values(table, outcome.next_row, model.legal[outcome.next_row], table.room)
     return float(outcome.reward + outcome.discount * best(next_q))

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlcli.core.tiles import Tiling
-from rlcli.core.update_rule import best
-from rlcli.kernels import Array, Record, rule
+from rlcli.core.update_rule import best, hide_illegal
+from rlcli.kernels import Array, rule
 
 
 class Step(NamedTuple):
@@ -42,8 +42,9 @@ class Table(NamedTuple):
     """How often each entry has moved, if it `averages`."""
     tiling: Tiling
     room: Array
-    """For two rows of values."""
-    progress: Record
+    other_room: Array
+    """Each for a row of values."""
+    progress: Array
     rate: float
     tilings: int
     averages: bool
@@ -106,24 +107,23 @@ def value(table: Table, row: int, action: int) -> float:
 
 
 @rule
-def values(table: Table, row: int, legal: Array, place: int = 0) -> Array:
-    """An illegal action's is −∞. They are good until the next call with this `place`, 0 or 1."""
-    first: Array = table.q[tile(table, row, 0)]
-    if table.tilings == 1 and not table.is_masked:
-        return first
-    out: Array = table.room[place]
-    for action in range(len(first)):
-        out[action] = first[action] if len(legal) == 0 or legal[action] else -np.inf
+def values(table: Table, row: int, legal: Array, out: Array) -> Array:
+    """Written to `out`, which is one of the table's rooms. An illegal action's is −∞."""
+    first = table.q[tile(table, row, 0)]
+    for action in range(len(out)):
+        out[action] = first[action]
     for tiling in range(1, table.tilings):
         more = table.q[tile(table, row, tiling)]
-        for action in range(len(first)):
+        for action in range(len(out)):
             out[action] += more[action]
+    if table.is_masked:
+        hide_illegal(out, legal)
     return out
 
 
 @rule
 def is_greedy(table: Table, row: int, action: int, legal: Array) -> bool:
-    q = values(table, row, legal)
+    q = values(table, row, legal, table.room)
     return bool(q[action] >= best(q))
 
 
@@ -137,14 +137,13 @@ def move(table: Table, row: int, action: int, target: float) -> None:
             table.updates[place, column] += 1
             rate = 1 / table.updates[place, column]
         table.q[place, column] += rate / table.tilings * error
-    table.progress.tally.loss_sum += error * error
+    table.progress[0].tally.loss_sum += error * error
 
 
 @rule
 def holding(table: Table, q: Array, updates: Array) -> Table:
     """The same operations on other entries."""
-    _, _, tiling, room, progress, rate, tilings, averages, is_masked = table
-    return Table(q, updates, tiling, room, progress, rate, tilings, averages, is_masked)
+    return Table(q, updates, *table[2:])
 
 
 @rule

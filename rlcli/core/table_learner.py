@@ -69,7 +69,7 @@ class TableLearner:
             records(size.players, TURN),
             np.ones((size.players, size.masked_actions), bool),
             tiling_of(game, tilings),
-            np.zeros((2, size.actions)),
+            *np.zeros((3, size.actions)),
         )
         options = method.learn, method.waits, bonus, tilings > 1, averages
         self._loop = learning_kernel(game.dynamics, choose, size.actions, size.players, *options)

@@ -9,7 +9,7 @@ import numpy as np
 from rlcli.core.collector import AFTER, BEFORE, CHOICE, Collector, draw_for, playing
 from rlcli.core.mapping import BY_NETWORK, BY_TABLE
 from rlcli.core.progress import may_go_on
-from rlcli.core.table import Step, Table, copy_row, tile, values
+from rlcli.core.table import Step, Table, copy_row, tile
 from rlcli.core.tiles import Tiling
 from rlcli.envs.game import PLAYING, WAITING, Dynamics, Rules
 from rlcli.kernels import Array, Record, copy_back, kernel, local_copy, redraw, rule
@@ -47,6 +47,9 @@ class Sink(NamedTuple):
     """These three are by player. The mask is that of its latest turn."""
     tiling: Tiling
     room: Array
+    other_room: Array
+    spare: Array
+    """These three are each for a row of values."""
 
 
 @cache
@@ -63,18 +66,18 @@ def learning_kernel(
 ) -> Callable[..., Any]:
     row_of, standing, is_masked = dynamics.row, dynamics.standing, dynamics.mask is not None
     has_bonus, is_alone = bonus is not None, players == 1
-    is_shown, shown, drawn = is_tiled or has_bonus, _showing(bonus), _drawing(choose)
+    is_shown, show, drawn = is_tiled or has_bonus, _showing(bonus), _drawing(choose)
 
     @rule
     def table_of(collector: Collector, sink: Sink, player: int) -> Table:
         store, progress = sink.stores[player], collector.progress[0]
-        assert store.q.shape[1] == width  # which lets the compiler unroll the loops over actions
+        # The collector's is the same array, but the compiler would hold each on its own.
+        q = store.q if is_shown else collector.values[player]
+        assert q.shape[1] == width  # which lets the compiler unroll the loops over actions
         rate = scheduled(progress.alpha, progress.steps, progress.episodes)
         tilings = sink.keys[0].tilings if is_tiled else 1
-        q, updates = store.q, store.updates
-        return Table(
-            q, updates, sink.tiling, sink.room, progress, rate, tilings, averages, is_masked
-        )
+        shared = sink.tiling, sink.room, sink.other_room, collector.progress
+        return Table(q, store.updates, *shared, rate, tilings, averages, is_masked)
 
     @rule
     def close(
@@ -95,10 +98,9 @@ def learning_kernel(
     def take_turn(collector: Collector, sink: Sink, player: int) -> None:
         turn, legal = sink.turns[player], collector.masks[BEFORE, player]
         row, action = collector.transitions[player].row, collector.actions[player]
-        if waits:
-            if turn.is_open:
-                ahead = collector.progress[0].gamma, row, action
-                close(collector, sink, player, ahead, legal, np.bool_(False))
+        if waits and turn.is_open:
+            ahead = collector.progress[0].gamma, row, action
+            close(collector, sink, player, ahead, legal, np.bool_(False))
         turn.row, turn.action, turn.reward, turn.is_open = row, action, 0.0, True
         turn.count += 1
         if is_masked:
@@ -130,8 +132,8 @@ def learning_kernel(
                     row, legal = row_of(rules, state, player), collector.masks[AFTER, player]
                     if waits:
                         table = table_of(collector, sink, player)
-                        q = shown(table, sink.stores[player].choices, row, legal)
-                        action = drawn(progress, q, legal, sink.room[1], 2 * players + player)
+                        show(table, sink.stores[player].choices, row, sink.spare)
+                        action = drawn(progress, sink.spare, legal, 2 * players + player)
                 ahead = progress.gamma * (not made.terminated), row, action
                 close(collector, sink, player, ahead, legal, is_last)
 
@@ -141,13 +143,12 @@ def learning_kernel(
             sink.turns[player].count, sink.turns[player].is_open = 0, False
 
     @rule
-    def show(rules: Rules, state: Record, collector: Collector, sink: Sink) -> None:
+    def show_all(rules: Rules, state: Record, collector: Collector, sink: Sink) -> None:
         for player in range(players):
             if collector.players[player].learns:
                 row = collector.transitions[player].row = row_of(rules, state, player)
-                table, unmasked = table_of(collector, sink, player), sink.masks[player, :0]
-                q = shown(table, sink.stores[player].choices, row, unmasked)
-                copy_row(collector.values[player][0], q)
+                table, choices = table_of(collector, sink, player), sink.stores[player].choices
+                show(table, choices, row, collector.values[player][0])
 
     start, collect = playing(dynamics, choose, width, update, begin, trains=True)
 
@@ -175,59 +176,66 @@ def learning_kernel(
             log=collector.log,
         )
         turns, state = local_copy(sink.turns, players), local_copy(states, 1)
-        near = Sink(sink.keys, sink.stores, turns, sink.masks, sink.tiling, sink.room)
+        rooms = local_copy(sink.spare, width), local_copy(sink.spare, width)
+        near = Sink(sink.keys, sink.stores, turns, sink.masks, sink.tiling, *rooms, sink.spare)
         if is_alone:  # as it was, but now the compiler knows
             own.players[0].kind = BY_NETWORK if is_shown else BY_TABLE
         progress = own.progress[0]
         first = progress.steps
         while may_go_on(progress, until):
             if is_shown:
-                show(rules, state[0], own, near)
+                show_all(rules, state[0], own, near)
             collect(rules, state, own, near, 0, 0)
         progress.updates = progress.steps
         progress.tally.updates += progress.steps - first
         copy_back(collector.progress, own.progress)
         copy_back(collector.episodes, own.episodes)
-        copy_back(sink.turns, turns)
+        if waits or not is_alone:
+            copy_back(sink.turns, turns)
+        else:  # no turn is open, and the rest need not be held through the loop
+            sink.turns[0].count = turns[0].count
         copy_back(states, state)
 
     return train
 
 
-def _showing(bonus: Bonus | None) -> Callable[[Table, Array, int, Array], Array]:
+def _showing(bonus: Bonus | None) -> Callable[[Table, Array, int, Array], None]:
     @rule
-    def shown(table: Table, choices: Array, row: int, legal: Array) -> Array:
-        """The values that the policy chooses by."""
-        q = values(table, row, legal)
-        if bonus is None:
-            return q
-        progress, counts, total = table.progress, table.room[1], 0.0
-        for action in range(len(q)):
-            counts[action] = 0.0
-            for tiling in range(table.tilings):
-                counts[action] += choices[tile(table, row, tiling), action]
-            total += counts[action]
-        level = scheduled(progress.exploration, progress.steps, progress.episodes)
-        for action in range(len(q)):
-            table.room[0, action] = q[action] + bonus(counts[action], total, level)
-        return table.room[0]  # type: ignore[no-any-return]
+    def show(table: Table, choices: Array, row: int, out: Array) -> None:
+        """The values that the policy chooses by, legal or not."""
+        for action in range(len(out)):
+            out[action] = 0.0
+        for tiling in range(table.tilings):
+            own = table.q[tile(table, row, tiling)]
+            for action in range(len(out)):
+                out[action] += own[action]
+        if bonus is not None:
+            progress, counts, total = table.progress[0], table.other_room, 0.0
+            for action in range(len(out)):
+                counts[action] = 0.0
+                for tiling in range(table.tilings):
+                    counts[action] += choices[tile(table, row, tiling), action]
+                total += counts[action]
+            level = scheduled(progress.exploration, progress.steps, progress.episodes)
+            for action in range(len(out)):
+                out[action] += bonus(counts[action], total, level)
 
-    return shown
+    return show
 
 
-def _drawing(choose: Choose) -> Callable[[Record, Array, Array, Array, int], int]:
+def _drawing(choose: Choose) -> Callable[[Record, Array, Array, int], int]:
     duration, otherwise = choose if isinstance(choose, Holding) else (None, choose)
 
     @rule
-    def drawn(progress: Record, q: Array, legal: Array, room: Array, stream: int) -> int:
+    def drawn(progress: Record, q: Array, legal: Array, stream: int) -> int:
         """The action that the policy would take, where the episode has no time left for it."""
         count = 0
         for action in range(len(q)):
-            room[count] = q[action]
+            q[count] = q[action]
             count += len(legal) == 0 or legal[action]
         level = scheduled(progress.exploration, progress.steps, progress.episodes)
         draw = draw_for(progress.key, progress.steps, CHOICE, stream)
-        choice = otherwise(room[:count], level, draw)
+        choice = otherwise(q[:count], level, draw)
         if duration is not None and duration(level, redraw(draw, 0)) > 0:
             choice = int(draw * count)
         for action in range(len(legal)):

@@ -39,8 +39,12 @@ class TableTransition(NamedTuple):
 
 @rule
 def transition(table: Table, step: Step) -> Any:
-    q, later = values(table, step.row, step.legal), values(table, step.next_row, step.next_legal, 1)
-    progress = table.progress
+    if table.tilings > 1 or table.is_masked:
+        q = values(table, step.row, step.legal, table.room)
+        later = values(table, step.next_row, step.next_legal, table.other_room)
+    else:  # a copy would wait for the entry that has just been written
+        q, later = table.q[np.uint64(step.row)], table.q[np.uint64(step.next_row)]
+    progress = table.progress[0]
     level = scheduled(progress.exploration, progress.steps, progress.episodes)
     return TableTransition(
         step.action, step.reward, step.discount, q, later, q, later, step.next_action, level
@@ -145,7 +149,7 @@ def with_traces(target: Target, cuts: bool) -> Any:
             new.tile, new.action, new.weight = old.tile, old.action, old.weight * decay
             kept += new.weight >= FADED
         traces[kept].weight = 0.0
-        table.progress.tally.loss_sum += error * error
+        table.progress[0].tally.loss_sum += error * error
 
     return learn
 

@@ -1,0 +1,5 @@
+defaults:
+  - family: table
+
+_target_: rlcli.agents.double_q.DoubleQ
+name: double_q

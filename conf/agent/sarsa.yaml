@@ -1,0 +1,5 @@
+defaults:
+  - family: table
+
+_target_: rlcli.agents.sarsa.Sarsa
+name: sarsa

@@ -1,0 +1,4 @@
+_target_: rlcli.envs.gridworlds.Cliff
+name: cliff
+presets: gridworld
+max_steps: 1000

@@ -1,0 +1,4 @@
+_target_: rlcli.envs.mountain_car.MountainCar
+name: mountain_car
+presets: mountain_car
+max_steps: 1000

@@ -1,0 +1,2 @@
+_target_: rlcli.search.objectives.online.TrainReturn
+name: train_return

@@ -1,0 +1,1 @@
+eval: {episodes: 1000, curve_episodes: 20}

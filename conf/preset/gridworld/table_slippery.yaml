@@ -1,0 +1,2 @@
+limit: 1000000
+agent: {alpha: 0.1}
