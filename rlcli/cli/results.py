@@ -12,6 +12,7 @@ from rlcli.cli.running import Result
 from rlcli.cli.terminal import console, counted, figure, printable, setting, show_path, table
 from rlcli.envs.pong import Pong
 from rlcli.report.formats import in_words
+from rlcli.runner.intervals import measured
 
 _STAT_NAMES = {"goal_rate": "goal reached", "trap_rate": "trap entered", "enemy_rate": "enemy met"}
 _STAT_NAMES |= {"capture_rate": "evaders caught", "point_rate": "points won"}
@@ -55,6 +56,8 @@ def _run_rows(result: Result) -> list[tuple[str, str]]:
     for name, value in result["stats"].items():
         shown = f"{value:.1%}" if name.endswith("_rate") else _statistic(value)
         rows.append((_STAT_NAMES.get(name, in_words(name)), shown))
+    if online := measured(result.get("train_returns") or ()):
+        rows.append(("return in training", figure(statistics.fmean(online))))
     steps, seconds = counted(result["steps"], "step"), result["train_seconds"]
     return [*rows, ("training", f"{steps} in {seconds:.3g} s on {result['device']}")]
 

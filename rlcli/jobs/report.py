@@ -9,27 +9,31 @@ import numpy as np
 
 from rlcli.config.catalog import built_in_catalog
 from rlcli.config.experiment_file import read_experiment_file
+from rlcli.config.saved import saved_experiment
 from rlcli.envs.maze import Maze
 from rlcli.envs.solver import Transitions, list_transitions
 from rlcli.errors import InputError
 from rlcli.jobs.load import GreedyPolicy, load
 from rlcli.report import events
 from rlcli.report.canvas import Chart
+from rlcli.report.film import Frame, write_gif
 from rlcli.report.formats import one_line
 from rlcli.report.maze_figure import NO_MOVE, ValueMap, maze_chart
 from rlcli.report.publish import publish
 from rlcli.report.samples import Sample
-from rlcli.report.sources import PAGE, read_sources
+from rlcli.report.sources import PAGE, Source, read_sources
 from rlcli.report.tables import Table, tables_of
 from rlcli.report.tasks import Comparison, sort_into_tasks
+from rlcli.report.value_film import MOST_CELLS, landscape_of, value_frames
 from rlcli.runner.solved import Standard
 from rlcli.runner.watcher import Watcher
 from rlcli.runs.reader import open_run
-from rlcli.runs.writer import claim_folders, safe_name
+from rlcli.runs.tensors import WeightsFile
+from rlcli.runs.writer import SNAPSHOTS, claim_folders, safe_name
 
 Folders = str | Path | Iterable[str | Path]
 
-MOST_CELLS_DRAWN = 101 * 101
+FRAMES_A_SECOND = 6
 SOLVER_EFFORT = 3_000_000_000
 """A few seconds."""
 
@@ -82,6 +86,13 @@ def make_report(
             events.write_events(source.folder, destination)
     notes: list[str] = []
     mazes = {task: _maze_charts(task, trust, notes) for task in tasks}
+    for number, source in enumerate(each for each in sources if (each.folder / SNAPSHOTS).exists()):
+        try:
+            name = f"values_{number + 1}.gif" if number else "values.gif"
+            write_gif(_value_frames(source, trust), folder / name, FRAMES_A_SECOND)
+            notes.append(f"{name} shows the values of {one_line(source.folder.name)}.")
+        except InputError as error:
+            notes.append(f"No GIF of {one_line(source.folder.name)}: {one_line(error)}")
     publish(folder, tables, mazes, notes, watcher)
     return Report(folder / PAGE, tables, notes)
 
@@ -95,6 +106,18 @@ def _standard(score: float | None, target: float | None) -> Standard:
         defaults.keys["objective.score"].check("--score", score),
         defaults.keys["objective.target"].check("--target", target),
     )
+
+
+def _value_frames(source: Source, trust: bool) -> Iterator[Frame]:
+    experiment = saved_experiment(open_run(source.folder), trust)
+    game, agent, file = experiment.game, experiment.agent, WeightsFile(source.folder / SNAPSHOTS)
+    landscape, q_values = landscape_of(game), {}
+    for step in sorted(int(name) for name in file.seeds() if name.isdecimal()):
+        q = agent.q_functions(game, file.read(step, agent.weight_shapes(game)), "cpu")[0]
+        q_values[step] = GreedyPolicy(game, 0, q, experiment.run.seed).q_values
+    if not q_values:
+        raise InputError(f"its {SNAPSHOTS} holds no policy.")
+    return value_frames(landscape, q_values)
 
 
 def _maze_charts(task: Comparison, trust: bool, notes: list[str]) -> Iterator[Chart]:
@@ -131,9 +154,9 @@ def _maze_settings(sample: Sample) -> dict[str, Any] | None:
 
 
 def _transitions(maze: Maze) -> Transitions:
-    small = len(maze.plan.symbols) <= MOST_CELLS_DRAWN
+    small = len(maze.plan.symbols) <= MOST_CELLS
     if not (small and (transitions := list_transitions(maze, SOLVER_EFFORT))):
-        raise InputError(f"it has more than {MOST_CELLS_DRAWN:,} cells.")
+        raise InputError(f"it has more than {MOST_CELLS:,} cells.")
     return transitions
 
 

@@ -25,13 +25,6 @@ def learning_charts(task: Comparison) -> Iterator[Chart]:
     yield from _final_returns(task)
 
 
-def _selection(task: Comparison) -> str:
-    shown, count = len(task.leaders), len(task.samples)
-    if shown == count:
-        return ""
-    return f" These are the {shown} of {count:,} runs with the highest mean."
-
-
 def _near_the_optimum(task: Comparison, lowest_end: float) -> tuple[float, float] | None:
     """Where random play is ruinous, the first episodes would flatten all that follows them."""
     if task.optimal is None or task.random is None:
@@ -78,7 +71,7 @@ def _curves(task: Comparison) -> Iterator[Chart]:
         legend["median"] = Line2D([], [], color=canvas.FAINT, linewidth=0.5)
         legend["median's 95% interval"] = Patch(color=canvas.FAINT, alpha=0.18, linewidth=0)
     canvas.add_legend(figure, legend)
-    caption = f"Learning curves. {canvas.CURVE_MARKS}{_selection(task)}"
+    caption = f"Learning curves. {canvas.CURVE_MARKS}{task.selection}"
     caption += " The worst early returns are below the frame." if view else ""
     yield Chart("curves", caption, figure, ("run", "curve", *canvas.CURVE_COLUMNS), rows)
 
@@ -124,6 +117,6 @@ def _final_returns(task: Comparison) -> Iterator[Chart]:
     ]
     caption = (
         "Final return: a dot for each seed. Evaluation noise can put one above the optimum."
-        + _selection(task)
+        + task.selection
     )
     yield Chart("returns", caption, figure, ("run", "seed", "return"), rows)

@@ -18,7 +18,7 @@ from rlcli.report import canvas
 from rlcli.report.canvas import Chart
 
 NO_MOVE = -1
-_GROUND = {WALL: "#aeb4bc", GOAL: "#ffffff", TRAP: "#d55e00"}
+GROUND = {WALL: "#aeb4bc", GOAL: "#ffffff", TRAP: "#d55e00"}
 _UNREACHED = "#dde0e4"
 _RIGHTWARD, _DOWNWARD = np.array([0, 1, 0, -1]), np.array([-1, 0, 1, 0])
 _WIDEST_WITH_NUMBERS, _WIDEST_WITH_ARROWS = 13, 45
@@ -66,7 +66,7 @@ def maze_chart(title: str, layout: Sequence[str], maps: Sequence[ValueMap]) -> C
 def _draw(axes: Axes, symbols: Array, chart: ValueMap, colours: ScalarMappable) -> None:
     down, across = np.divmod(chart.cells.astype(int), symbols.shape[1])
     picture = np.full((*symbols.shape, 4), to_rgba(_UNREACHED))
-    for symbol, colour in _GROUND.items():
+    for symbol, colour in GROUND.items():
         picture[symbols == symbol] = to_rgba(colour)
     picture[down, across] = colours.to_rgba(chart.values)
     axes.imshow(picture, interpolation="none")

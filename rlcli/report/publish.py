@@ -9,6 +9,7 @@ from typing import Any
 from rlcli.report.canvas import Chart, SavedChart, drawing, save_chart
 from rlcli.report.exports import latex, markdown, write_csv
 from rlcli.report.learning_figures import learning_charts
+from rlcli.report.online_figures import online_charts
 from rlcli.report.page import Section, page_text
 from rlcli.report.pong_figures import pong_charts
 from rlcli.report.sources import PAGE
@@ -34,6 +35,8 @@ _PLAIN_FIELDS = (
     "solve_rate",
     "steps_to_solve",
     "failed",
+    "train_return_mean",
+    "train_return_se",
 )
 
 
@@ -54,7 +57,12 @@ def publish(
         if pong := _save(folder, "", pong_charts(tasks)):
             sections.append(Section("Pong", [], pong, None))
         for number, task in enumerate(tasks[:MOST_TASKS_DRAWN], 1):
-            charts = itertools.chain(learning_charts(task), own_charts[task], sweep_charts(task))
+            charts = itertools.chain(
+                learning_charts(task),
+                online_charts(task, notes),
+                own_charts[task],
+                sweep_charts(task),
+            )
             saved = _save(folder, f"task{number}_" if len(tasks) > 1 else "", charts)
             sections.append(Section(task.title, tables[task], saved, settings_of(task)))
             watcher.advance(1)

@@ -52,6 +52,8 @@ class Sample:
     """The standard error of one seed's final return."""
     curve_noise: float = 0.0
     has_policy: bool = False
+    train_returns: BySeed = field(default_factory=list)
+    event: str | None = None
 
     @property
     def finished(self) -> bool:
@@ -64,6 +66,14 @@ class Sample:
     @cached_property
     def mean(self) -> Estimate:
         return estimate(self.scores, self.limits, self.optimal)
+
+    @cached_property
+    def train_scores(self) -> list[float]:
+        return measured(self.train_returns)
+
+    @cached_property
+    def train_mean(self) -> Estimate:
+        return estimate(self.train_scores, self.limits)
 
     @property
     def is_by_episode(self) -> bool:
@@ -171,6 +181,8 @@ def _finished(
         noise=noise,
         curve_noise=curve_noise(noise, *episodes),
         has_policy=is_saved and bool(measured(by_seed.values())),
+        train_returns=_numbers(result.get("train_returns") or ()),
+        event=str(result.get("train_event") or "") or None,
     )
 
 

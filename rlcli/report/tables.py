@@ -12,7 +12,7 @@ from rlcli.report.inference import interquartile_mean
 from rlcli.report.labels import shown, written
 from rlcli.report.samples import Sample
 from rlcli.report.sources import Source
-from rlcli.report.tasks import Comparison
+from rlcli.report.tasks import Comparison, Pairs
 from rlcli.runner.intervals import FEWEST_FOR_MEDIAN, Bounds, Estimate
 
 NOTHING = "-"
@@ -39,7 +39,9 @@ class Table(NamedTuple):
 
 
 def tables_of(task: Comparison) -> list[Table]:
-    made = (_returns(task), _pairs(task), _agents(task), _statistics(task), _sweeps(task))
+    final = _returns(task), _pairs("Differences of return", task.pairs)
+    online = _train_returns(task), _pairs("Differences of return in training", task.train_pairs)
+    made = (*final, *online, _agents(task), _statistics(task), _sweeps(task))
     return [sheet for sheet in made if sheet.rows]
 
 
@@ -103,20 +105,31 @@ def _first_digit(value: float) -> int:
     return -math.floor(math.log10(value)) if value > 1e-9 else 0
 
 
+def _centres(value: Estimate) -> list[tuple[str, str]]:
+    middle = value.median_interval
+    return [
+        ("mean", _number(value.mean)),
+        *_uncertainty(value.standard_error, value.interval),
+        ("median (95% CI)", f"{_number(value.median)} ({_span(middle)})" if middle else NOTHING),
+    ]
+
+
+def _train_returns(task: Comparison) -> Table:
+    rows = [[("run", s.name), *_centres(s.train_mean)] for s in task.samples if s.train_scores]
+    note = "A seed's figure is the mean of all its training episodes, exploration included."
+    return _sheet("Return in training", rows, [note])
+
+
 def _returns(task: Comparison) -> Table:
     rows = []
     for sample in task.samples:
         rate, bounds, steps = task.solving(sample)
         span = f" ({_percent(bounds[0])} to {_percent(bounds[1])})" if bounds else ""
-        middle = sample.mean.median_interval
-        median = middle and f"{_number(sample.mean.median)} ({_span(middle)})"
         rows.append(
             [
                 ("run", sample.name + ("" if sample.finished else " (unfinished)")),
                 ("seeds", f"{len(sample.seeds):,}"),
-                ("mean", _number(sample.mean.mean)),
-                *_uncertainty(sample.mean.standard_error, sample.mean.interval),
-                ("median (95% CI)", median or NOTHING),
+                *_centres(sample.mean),
                 ("IQM", _number(interquartile_mean(sample.scores))),
                 ("regret", _number(task.regret(sample))),
                 ("solved (95% CI)", NOTHING if rate is None else _percent(rate) + span),
@@ -160,7 +173,7 @@ def _cautions(task: Comparison) -> Iterator[str]:
         yield f"{sample.name}, seed {seed}: {one_line(cause)}"
 
 
-def _pairs(task: Comparison) -> Table:
+def _pairs(title: str, pairs: Pairs) -> Table:
     rows = [
         [
             ("first vs second", f"{first.name} vs {second.name}"),
@@ -169,16 +182,15 @@ def _pairs(task: Comparison) -> Table:
             ("first wins", _percent(wins)),
             ("p", "none" if chance is None else f"{chance:.3f}" if chance >= 1e-3 else "<0.001"),
         ]
-        for first, second, (difference, error, bounds, wins, chance) in task.pairs
+        for first, second, (difference, error, bounds, wins, chance) in pairs.listed
     ]
-    pairs = math.comb(len(task.comparable), 2)
     notes = [
         "The difference is of the means. First wins is the share of pairs of seeds in which the "
         "first run's is higher, and p is from Mann and Whitney's test that the runs are alike."
     ]
-    if pairs > 1:
-        notes.append(f"Intervals and p are Bonferroni-corrected for {pairs:,} pairs.")
-    return _sheet("Differences of return", rows, notes)
+    if pairs.possible > 1:
+        notes.append(f"Intervals and p are Bonferroni-corrected for {pairs.possible:,} pairs.")
+    return _sheet(title, rows, notes)
 
 
 def _estimates(title: str, found: Mapping[Sample, Mapping[str, Estimate]]) -> Table:

@@ -34,6 +34,12 @@ class Pair(NamedTuple):
     contrast: Contrast
 
 
+class Pairs(NamedTuple):
+    listed: list[Pair]
+    possible: int
+    """How many the corrections allow for."""
+
+
 @dataclass(frozen=True, eq=False)
 class Comparison:
     title: str
@@ -70,6 +76,12 @@ class Comparison:
         best = sorted(self.samples, key=_mean_or_least, reverse=True)[:MOST_SIDE_BY_SIDE]
         return [sample for sample in self.samples if sample in best]
 
+    @property
+    def selection(self) -> str:
+        """A sentence for a caption, if the leaders are not all the runs."""
+        shown, count = len(self.leaders), len(self.samples)
+        return f" These are the {shown} of {count:,} runs with the highest mean." * (shown < count)
+
     def regret(self, sample: Sample) -> float | None:
         mean = sample.mean.mean
         return None if mean is None or self.optimal is None else self.optimal - mean
@@ -85,32 +97,22 @@ class Comparison:
         return Solving(solved / count, rate_interval(solved, count), median)
 
     @cached_property
-    def comparable(self) -> list[Sample]:
-        return [sample for sample in self.samples if sample.finished and sample.scores]
+    def pairs(self) -> Pairs:
+        return _pairs({s: s.scores for s in self.samples if s.finished}, self.limits, self.optimal)
 
     @cached_property
-    def pairs(self) -> list[Pair]:
-        """Every pair or, of many, the best against each other. The data chose that best one, so
-        the correction counts every pair in both cases."""
-        listed = list(itertools.combinations(self.comparable[:MOST_SIDE_BY_SIDE], 2))
-        if len(self.comparable) > MOST_SIDE_BY_SIDE:
-            best = max(self.comparable, key=_mean_or_least)
-            listed = [(best, other) for other in self.comparable if other is not best]
-        count = math.comb(len(self.comparable), 2)
-        return [
-            Pair(one, two, contrast(one.scores, two.scores, count, self.limits, self.optimal))
-            for one, two in listed
-        ]
+    def train_pairs(self) -> Pairs:
+        """The optimum is no bound here: training may be on other walls, or against other rivals."""
+        return _pairs({each: each.train_scores for each in self.samples}, self.limits, None)
 
     @cached_property
     def results(self) -> list[dict[str, Any]]:
         """What `--json` prints."""
-        against = defaultdict(list)
-        for first, second, (difference, error, bounds, wins, chance) in self.pairs:
-            figures = {"difference": difference, "se": error, "ci": _listed(bounds)}
-            figures |= {"win_rate": wins, "p_value": chance}
-            against[first].append({"against": second.name, **figures})
-        return [self._result(each) | {"differences": against[each]} for each in self.samples]
+        final, online = _against(self.pairs), _against(self.train_pairs)
+        return [
+            self._result(each) | {"differences": final[each], "train_differences": online[each]}
+            for each in self.samples
+        ]
 
     def _result(self, sample: Sample) -> dict[str, Any]:
         solving = self.solving(sample)
@@ -124,6 +126,8 @@ class Comparison:
             "returns": sample.returns,
             **sample.mean.as_returns(),
             "return_iqm": interquartile_mean(sample.scores),
+            "train_returns": sample.train_returns,
+            **{f"train_{name}": value for name, value in sample.train_mean.as_returns().items()},
             "optimal_return": self.optimal,
             "random_return": self.random,
             "regret": self.regret(sample),
@@ -135,6 +139,30 @@ class Comparison:
             "missing": sample.source.missing,
             "stats": {name: each.mean for name, each in sample.statistics.items()},
         }
+
+
+def _pairs(
+    scores: dict[Sample, list[float]], limits: Bounds | None, optimal: float | None
+) -> Pairs:
+    """Every pair or, of many, the best against each other. The data chose that best one, so the
+    correction counts every pair in both cases."""
+    runs = [sample for sample, values in scores.items() if values]
+    listed = list(itertools.combinations(runs[:MOST_SIDE_BY_SIDE], 2))
+    if len(runs) > MOST_SIDE_BY_SIDE:
+        best = max(runs, key=lambda sample: statistics.fmean(scores[sample]))
+        listed = [(best, other) for other in runs if other is not best]
+    count = math.comb(len(runs), 2)
+    found = (contrast(scores[one], scores[two], count, limits, optimal) for one, two in listed)
+    return Pairs([Pair(*pair, each) for pair, each in zip(listed, found, strict=True)], count)
+
+
+def _against(pairs: Pairs) -> dict[Sample, list[dict[str, Any]]]:
+    against = defaultdict(list)
+    for first, second, (difference, error, bounds, wins, chance) in pairs.listed:
+        figures = {"difference": difference, "se": error, "ci": _listed(bounds)}
+        figures |= {"win_rate": wins, "p_value": chance}
+        against[first].append({"against": second.name, **figures})
+    return against
 
 
 def _mean_or_least(sample: Sample) -> float:
