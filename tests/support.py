@@ -1,18 +1,21 @@
-"""Ways to get at the parts under test, and a game small enough to work out by hand."""
+"""Ways to get at the parts under test, and a game small enough to work out by hand.
+
+Tests reach a learner's internals through this file alone.
+"""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from gymnasium import spaces
-from rlcli.agents.dqn.replay import gather
 
 from rlcli.config.request import Request
+from rlcli.core.sampler import sample
 from rlcli.envs.game import Dynamics, Game
-from rlcli.kernels import rule
+from rlcli.kernels import kernel, rule
 from rlcli.runner.entries import Entry, Wanted
-from rlcli.runner.training import start_learner, train_block
+from rlcli.runner.store import Store
+from rlcli.runner.training import Task, start_learner
 
 
 def experiment(overrides="", game=None):
@@ -20,39 +23,58 @@ def experiment(overrides="", game=None):
     return replace(made, game=game) if game else made
 
 
-def learner_for(*experiments):
-    return start_learner([Entry(each, each.run.seed) for each in experiments])
+def learner_for(made):
+    return start_learner(Entry(made, made.run.seed))
 
 
 def run_to_the_limit(learner):
-    while (learner.members["steps"] < learner.members["limit"]).any():
+    while learner.progress[0]["steps"] < learner.progress[0]["limit"]:
         learner.advance(10**15)
     return learner
 
 
-def train_together(*experiments):
-    return train_block(
-        [Entry(each, each.run.seed) for each in experiments], Wanted.RUN, lambda _: None
-    )
+def outcome_of(made):
+    """Of its first seed, with the curve and the weights."""
+    entry = Entry(made, made.run.seed)
+    return Task(entry, Wanted.RUN, Store().checkpointer(0, entry, False)).run(int).outcome
 
 
 def table_of(learner):
-    return learner.weights(0)["q"]
+    return learner.weights()["q"]
+
+
+def trainer_of(learner, policy=0):
+    return list(learner.trainers.values())[policy]
+
+
+class Minibatch(NamedTuple):
+    observations: np.ndarray
+    """Indexed [observation, sample, frame, ...]: one observation more than steps."""
+    samples: np.ndarray
+    """The sampler's records, indexed [step × sample]."""
+
+
+@kernel
+def _sample(sampler, buffer, progress):
+    sample(sampler, buffer, progress[0])
+
+
+def last_minibatch(learner, policy=0):
+    sampler = trainer_of(learner, policy).own.sampler
+    return Minibatch(learner.recorder.shaped[sampler.rows], sampler.batch.copy())
 
 
 def drawn(learner, policy=0):
-    """A minibatch of the first member, as the update would get it."""
-    trainee = learner.trainees[policy]
-    trainee.draw()
-    parts = (torch.from_numpy(part).to(learner.frames.device) for part in trainee.plan[:3])
-    return gather(learner.frames, *parts)
+    """A minibatch, as an update would get it."""
+    _sample(trainer_of(learner, policy).own.sampler, learner.recorder.buffer, learner.progress)
+    return last_minibatch(learner, policy)
 
 
 def transitions(learner, policy=0):
     """Each (observation, action, reward, discount, observation to bootstrap from) in a batch."""
-    batch = drawn(learner, policy)
-    before, after = (part.flatten(1).tolist() for part in batch.observations[0].chunk(2))
-    columns = (part[0].tolist() for part in (batch.actions, batch.rewards, batch.discounts))
+    observations, samples = drawn(learner, policy)
+    before, after = observations.reshape(2, len(samples), -1).tolist()
+    columns = (samples[name].tolist() for name in ("action", "reward", "discount"))
     return set(zip(map(tuple, before), *columns, map(tuple, after), strict=True))
 
 
