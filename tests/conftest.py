@@ -35,6 +35,20 @@ def _with_threads_however_brief_the_work(request, monkeypatch):
         monkeypatch.setattr("rlcli.runner.launcher.THREADED_STEPS", 0)
 
 
+@pytest.fixture(params=["dense", "torch"])
+def backend(request, monkeypatch):
+    """Dense layers, in Numba and then in PyTorch as on a GPU."""
+    if request.param == "torch":
+        monkeypatch.setattr("rlcli.agents.network.NetworkAgent.uses_torch", lambda *_: True)
+    return request.param
+
+
+@pytest.fixture
+def eager(monkeypatch):
+    """A checkpoint at every chance, whatever it costs."""
+    monkeypatch.setattr("rlcli.runner.checkpointer.WAIT_PER_COST", 0)
+
+
 @pytest.fixture
 def cli():
     def run(*arguments):

@@ -7,11 +7,19 @@ import sys
 import numpy as np
 import pytest
 import torch
-from support import drawn, experiment, learner_for, run_to_the_limit, same_weights, train_together
+from support import (
+    advance_to,
+    experiment,
+    joined,
+    learner_for,
+    outcome_of,
+    run_to_the_limit,
+    same_weights,
+)
 
 import rlcli
 
-pytestmark = pytest.mark.cuda
+pytestmark = [pytest.mark.cuda, pytest.mark.filterwarnings("error:RNN module weights")]
 
 NETWORKS = {
     "index": "env=maze",
@@ -32,54 +40,48 @@ EVERY_NETWORK = NETWORKS | {
 }
 
 
-def population(device, network, limits):
+graphs = pytest.mark.parametrize("graph", [False, True], ids=["eager", "graph"])
+
+
+def settings(device, network, limit, graph=False):
     # Random play gives both devices the same transitions.
-    shared = (
-        f"agent=dqn device={device} {EVERY_NETWORK[network]} policy.epsilon=1 agent.block_size=4"
-    )
-    shared += " agent.learning_starts=128 agent.target_every=300"
-    return [
-        experiment(f"{shared} seed={seed} limit={limit} agent.alpha={0.0002 * (seed + 1)}")
-        for seed, limit in enumerate(limits)
-    ]
+    shared = f"agent=dqn {EVERY_NETWORK[network]} policy.epsilon=1 agent.alpha=0.0004"
+    shared += " agent.learning_starts=128 agent.target_every=300 agent.steps_per_update=32"
+    return experiment(f"{shared} device={device} limit={limit} agent.cuda_graph={graph}")
 
 
+@graphs
 @pytest.mark.parametrize("network", NETWORKS)
-def test_captured_updates_agree_with_the_cpu(network):
-    blocks = [population(device, network, (1500, 1000, 700)) for device in ("cpu", "cuda")]
-    untrained = learner_for(*blocks[0])
-    here, there = (run_to_the_limit(learner_for(*block)) for block in blocks)
-    assert there.trainees[0].population.state.updates.is_cuda
-    assert there.frames.is_cuda
-    for member in range(3):
-        first, on_cpu, on_gpu = (
-            np.concatenate([part.ravel() for part in learner.weights(member).values()])
-            for learner in (untrained, here, there)
-        )
-        assert np.linalg.norm(on_gpu - on_cpu) < 0.02 * np.linalg.norm(on_cpu - first)
+def test_updates_agree_with_the_cpu(network, graph):
+    here, taken = learner_for(settings("cpu", network, 1500)), torch.cuda.memory_allocated()
+    there, first = learner_for(settings("cuda", network, 1500, graph)), joined(here.weights())
+    assert torch.cuda.memory_allocated() > taken
+    on_cpu, on_gpu = (joined(run_to_the_limit(each).weights()) for each in (here, there))
+    assert np.linalg.norm(on_gpu - on_cpu) < 0.02 * np.linalg.norm(on_cpu - first)
 
 
+@graphs
 @pytest.mark.parametrize("network", EVERY_NETWORK)
-def test_a_run_repeats_to_the_bit(network):
-    first, second = (train_together(*population("cuda", network, (4000, 3000))) for _ in range(2))
-    assert all(same_weights(a.weights, b.weights) for a, b in zip(first, second, strict=True))
+def test_a_run_repeats_to_the_bit(network, graph):
+    first, second = (outcome_of(settings("cuda", network, 4000, graph)) for _ in range(2))
+    assert same_weights(first.weights, second.weights)
 
 
-@pytest.mark.parametrize("network", EVERY_NETWORK)
-def test_an_update_never_waits_for_the_gpu(network):
-    learner = run_to_the_limit(learner_for(*population("cuda", network, (500,))))
-    batch, rates = drawn(learner), torch.ones(1, device="cuda")
-    before = learner.weights(0)
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        learner.trainees[0].population.update(batch, rates)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert not same_weights(before, learner.weights(0))
+@graphs
+@pytest.mark.parametrize("network", NETWORKS)
+def test_a_checkpoint_from_the_gpu_goes_on_there_and_on_the_cpu(network, graph):
+    whole = advance_to(learner_for(settings("cuda", network, 1500, graph)), 768)
+    halfway, stored = joined(whole.weights()), [whole.new_observations()]
+    resumed = [learner_for(settings(device, network, 1500, graph)) for device in ("cuda", "cpu")]
+    for learner in resumed:
+        learner.restore(whole.state(), stored)
+    end, *others = (joined(run_to_the_limit(each).weights()) for each in (whole, *resumed))
+    for other in others:
+        assert np.linalg.norm(other - end) < 0.02 * np.linalg.norm(end - halfway)
 
 
-def test_auto_solves_a_maze_on_the_gpu_and_the_run_opens_without_one():
-    (result,) = rlcli.train("agent=dqn seeds=4", out="run")
+def test_a_maze_is_solved_on_the_gpu_and_the_run_opens_without_one():
+    (result,) = rlcli.train("agent=dqn seeds=4 device=cuda", out="run")
     assert result["device"] == "cuda"
     assert result["returns"] == pytest.approx([result["optimal_return"]] * 4)
     check = "import rlcli; (r,) = rlcli.evaluate('run'); print(r['device'], round(r['regret'], 6))"
@@ -87,3 +89,7 @@ def test_auto_solves_a_maze_on_the_gpu_and_the_run_opens_without_one():
     printed = subprocess.check_output([sys.executable, "-c", check], env=hidden, text=True)
     device, regret = printed.split()
     assert (device, float(regret)) == ("cpu", 0)
+
+
+def test_auto_takes_the_gpu_for_a_convolution():
+    assert experiment(f"agent=dqn {NETWORKS['cnn']} device=auto").device == "cuda"

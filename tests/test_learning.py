@@ -7,18 +7,19 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 from support import (
     Counter,
     experiment,
     learner_for,
+    outcome_of,
     run_to_the_limit,
     same_weights,
     table_of,
-    train_together,
 )
 
 import rlcli
-from rlcli.agents.agent import CHOICE, MOVE, draw_for
+from rlcli.core.collector import CHOICE, MOVE, draw_for
 from rlcli.policies.epsilon_greedy import choose_epsilon_greedy
 from rlcli.runner.watcher import Watcher
 
@@ -34,7 +35,7 @@ agents = pytest.mark.parametrize("agent", QUICK)
 @pytest.mark.parametrize(("ends", "expected"), [(False, 10), (True, 1)])
 def test_a_time_out_bootstraps_and_an_ending_does_not(agent, ends, expected):
     made = experiment(f"{QUICK[agent]} agent.gamma=0.9", Counter(top=0, cap=3, ends=ends))
-    (outcome,) = train_together(made)
+    outcome = outcome_of(made)
     q = made.agent.q_function(made.game, outcome.weights, "cpu")
     assert q[0, 0] == pytest.approx(expected, rel=0.01)
 
@@ -49,7 +50,7 @@ def test_the_compiled_loop_is_textbook_q_learning():
     settings = "agent.alpha=0.3 agent.alpha_decay=0.5 agent.gamma=0.9 policy.duration=1000"
     made = experiment(f"experiment=slippery_maze env.max_steps=30 limit=2000 {settings}")
     learner = run_to_the_limit(learner_for(made))
-    game, key = made.game, learner.members["key"][0]
+    game, key = made.game, learner.progress[0]["key"]
     q, state, (actions, rewards) = (
         np.zeros_like(table_of(learner)),
         game.new_states(1)[0],
@@ -85,7 +86,7 @@ def test_a_table_converges_to_the_exact_values():
 @agents
 def test_evaluating_does_not_change_what_is_learned(agent):
     made = [experiment(f"{QUICK[agent]} env.slip=0.1 eval.every={n}") for n in (100, 1000, 0)]
-    often, seldom, never = (train_together(each)[0] for each in made)
+    often, seldom, never = (outcome_of(each) for each in made)
     assert [len(outcome.metrics) for outcome in (often, seldom, never)] == [30, 3, 1]
     assert same_weights(often.weights, seldom.weights)
     assert same_weights(often.weights, never.weights)
@@ -93,7 +94,7 @@ def test_evaluating_does_not_change_what_is_learned(agent):
 
 @agents
 def test_evaluation_stops_at_the_cap(agent):
-    (outcome,) = train_together(experiment(f"{QUICK[agent]} limit=10", Counter(top=0, cap=77)))
+    outcome = outcome_of(experiment(f"{QUICK[agent]} limit=10", Counter(top=0, cap=77)))
     assert outcome.score.mean == outcome.score.stats["episode_steps"] == 77
 
 
@@ -119,11 +120,8 @@ def test_a_diverged_seed_is_reported_as_failed(cli, overrides):
 
 @agents
 def test_workers_change_no_number(agent):
-    blocks = "agent.block_size=2" * (agent == "dqn")
     for workers in (1, 2):
-        rlcli.train(
-            f"{QUICK[agent]} {blocks} env.slip=0.2 seeds=5 workers={workers}", out=f"{workers}"
-        )
+        rlcli.train(f"{QUICK[agent]} env.slip=0.2 seeds=5 workers={workers}", out=f"{workers}")
     for name in ("checkpoint.safetensors", "metrics.csv"):
         assert Path("1", name).read_bytes() == Path("2", name).read_bytes()
 
@@ -148,8 +146,29 @@ def test_a_table_depends_on_its_own_seed_alone():
     assert len(set(among["returns"])) == 5
 
 
+@pytest.mark.parametrize(
+    "learner",
+    [
+        QUICK["tabular"],
+        f"{QUICK['dqn']} limit=600 agent.priority=0.5",
+        f"{QUICK['dqn']} limit=60 env.observation=image agent.network=cnn agent.channels=[2]",
+        f"{QUICK['dqn']} limit=60 agent.network=lstm agent.memory=3 agent.sequence=4",
+        f"{QUICK['dqn']} limit=12 env.observation=image agent.network=module agent.centre=false "
+        "agent.batch_size=2 eval.episodes=1 env.max_steps=3",
+    ],
+    ids=["table", "dense", "cnn", "lstm", "module"],
+)
+def test_seed_3_gives_the_same_bits_alone_and_among_others(learner):
+    base = f"env.slip=0.2 env.max_steps=20 eval.every=0 eval.episodes=2 workers=1 {learner}"
+    rlcli.train(f"{base} device=cpu seed=3", out="alone")
+    rlcli.train(f"{base} device=cpu seed=2 seeds=3", out="among")
+    alone, among = (load_file(f"{out}/checkpoint.safetensors") for out in ("alone", "among"))
+    assert same_weights(alone, {name: among[name] for name in alone})
+    assert not same_weights(alone, {name: among["2" + name[1:]] for name in alone})
+
+
 def test_metrics_count_the_episodes_between_rows():
-    (outcome,) = train_together(experiment("limit=25 eval.every=10", Counter(top=0, cap=4)))
+    outcome = outcome_of(experiment("limit=25 eval.every=10", Counter(top=0, cap=4)))
     rows = [(row.step, row.episodes, row.train_return_mean) for row in outcome.metrics]
     assert rows == [(10, 2, 4), (20, 5, 4), (25, 6, 4)]
 
@@ -207,7 +226,7 @@ def test_a_small_blob_is_learned_and_plays_in_gymnasium(overrides):
 @pytest.mark.parametrize(
     ("overrides", "array"),
     [(f"env={game}", "states") for game in ("maze", "blob", "pong", "pursuit", "gym")]
-    + [(QUICK["dqn"], array) for array in ("states", "heads", "filled", "seated")],
+    + [(QUICK["dqn"], array) for array in ("states", "replay/heads", "replay/steps")],
 )
 def test_a_saved_index_that_points_nowhere_is_refused(overrides, array):
     made = experiment(f"{overrides} limit=50")

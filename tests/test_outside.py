@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from support import experiment, learner_for, run_to_the_limit, table_of, transitions
+from support import experiment, learner_for, replay_of, run_to_the_limit, table_of, transitions
 
 import rlcli
 from rlcli.config.request import Request
@@ -98,7 +98,6 @@ def test_a_module_in_the_working_folder_gives_the_same_with_two_workers(agent):
     # In a process of its own, where the tests' folder is not on the path.
     command = [sys.executable, "-P", "-m", "rlcli", "train", *f"{ECHO} {QUICK[agent]}".split()]
     command += ["seeds=2", "limit=300", "env.kwargs.trouble=print", "--json"]
-    command += ["agent.block_size=1"] * (agent == "dqn")
     for workers in "12":
         done = subprocess.run(
             [*command, f"workers={workers}", "--out", workers], capture_output=True, check=True
@@ -213,10 +212,10 @@ def test_unlike_agents_learn_and_one_leaves_early(agent):
 def test_an_atari_replay_takes_under_8_kb_a_step(overrides):
     small = "agent=dqn agent.num_envs=1 agent.replay_size=150 agent.steps_per_update=100 limit=200"
     learner = run_to_the_limit(learner_for(experiment(f"{overrides} {small}")))
-    ledger = learner.arena.ledger
-    assert 84 * 84 < (learner.frames.nbytes + ledger.steps.nbytes + ledger.ages.nbytes) / 150 < 8000
-    assert learner.members["updates"][0] == 2
-    assert len(learner.frames.flatten(1).unique(dim=0)) > 50
+    replay = replay_of(learner)
+    assert 84 * 84 < (replay.frames.nbytes + replay.steps.nbytes + replay.ages.nbytes) / 150 < 8000
+    assert learner.progress[0]["updates"] == 2
+    assert len(set(map(bytes, replay.frames))) > 50
 
 
 def test_rho_is_the_scorers_reward_in_atari_pong():
@@ -224,7 +223,7 @@ def test_rho_is_the_scorers_reward_in_atari_pong():
         "env=pettingzoo env.id=atari/pong-v3 env.rho=-0.5 agent=dqn agent.num_envs=1 "
         "limit=150 agent.learning_starts=999 agent.reward_clip=null"
     )
-    rewards = run_to_the_limit(learner_for(made)).arena.ledger.steps["reward"][0]
+    rewards = replay_of(run_to_the_limit(learner_for(made))).steps["reward"]
     # The environment also takes a point from a player who will not serve.
     assert {tuple(sorted(pair)) for pair in rewards.tolist()} - {(-1, 0)} == {(0, 0), (-1, -0.5)}
 
@@ -262,7 +261,7 @@ def test_training_loads_a_rom_once_and_not_for_each_episode(monkeypatch):
     )
     learner, loads = learner_for(made), []
     monkeypatch.setattr(AtariEnv, "load_game", lambda env: loads.append(env))
-    assert (run_to_the_limit(learner).members["episodes"][0], loads) == (4, [])
+    assert (run_to_the_limit(learner).progress[0]["episodes"], loads) == (4, [])
 
 
 def test_many_channels_first_are_read_as_such_and_a_key_overrules():
@@ -316,8 +315,11 @@ def test_a_breach_gets_one_line_with_the_environment_the_step_and_the_cause(keys
     assert said in str(e.value)
 
 
-def test_a_seed_that_meets_a_nan_fails_and_the_others_count():
-    (result,) = rlcli.train(f"{OWN}Flaky-v0 limit=400 agent.gamma=0 seeds=6 workers=1")
+@agents
+def test_a_seed_that_meets_a_nan_fails_and_the_others_count(agent):
+    (result,) = rlcli.train(
+        f"{OWN}Flaky-v0 {QUICK[agent]} limit=400 agent.gamma=0 seeds=6 workers=1"
+    )
     assert 0 < result["failed"] < 6
     assert all(each["cause"].endswith("the reward is NaN.") for each in result["failures"])
     assert result["return_mean"] == 4

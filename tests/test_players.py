@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pettingzoo.test import parallel_api_test, parallel_seed_test
-from support import experiment, learner_for, run_to_the_limit, train_together, transitions
+from support import experiment, learner_for, outcome_of, run_to_the_limit, transitions
 
 import rlcli
 from rlcli.envs.pong import DOWN, FIRE, STAY, UP
@@ -152,11 +152,11 @@ def test_the_image_has_walls_opponents_allies_self_and_goal():
 
 def test_both_players_store_an_end_that_one_of_them_brought():
     both = f"{CORRIDOR} env.pursuer=learn env.head_start=1 {maze('G.S.')} policy.epsilon=1"
-    tables = train_together(
+    tables = outcome_of(
         experiment(
             f"{both} agent.initial_q=5 agent.alpha=1 limit=1e5 agent.gamma=0 agent.alpha_decay=0"
         )
-    )[0].weights
+    ).weights
     assert tables["evader/q"].min() == tables["pursuer/q"].min() == -1
     learner = run_to_the_limit(learner_for(experiment(f"{both} {SMALL_DQN} limit=3000")))
     stay = 4
@@ -172,10 +172,10 @@ def test_a_player_that_leaves_stops_and_the_others_go_on(agent):
     made = experiment(f"{teams} {agent} limit=6000 policy.epsilon=1")
     learner = run_to_the_limit(learner_for(made))
     for policy in range(2):
-        if made.agent.uses_device:
+        if made.agent.family == "network":
             cells = {each[0][0] for each in transitions(learner, policy)}
         else:
-            rows = np.flatnonzero((learner.weights(0)[f"evader_{policy}/q"] != 7).any(1))
+            rows = np.flatnonzero((learner.weights()[f"evader_{policy}/q"] != 7).any(1))
             cells = set(made.game.every_observation()[rows, 0].tolist())
         assert 0 not in cells > {1, 2, 3}  # 0 is the goal
     game, state = started(teams, cells=[1, 3, 9])
@@ -198,7 +198,7 @@ def test_a_player_that_leaves_stops_and_the_others_go_on(agent):
     ],
 )
 def test_each_agent_or_each_team_has_a_table(overrides, policies):
-    weights = run_to_the_limit(learner_for(experiment(f"{overrides} limit=5000"))).weights(0)
+    weights = run_to_the_limit(learner_for(experiment(f"{overrides} limit=5000"))).weights()
     assert weights.keys() == {f"{policy}/q" for policy in policies}
     assert all(table.any() for table in weights.values())
 

@@ -20,7 +20,7 @@ from rlcli.runner.ray_launcher import Ray
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")
 
 SWEEP = "experiment=slippery_maze sweep.trials=60 sweep.race_seeds=20 sweep.test_seeds=4"
-DQN = "agent=dqn device=cpu limit=3000 seeds=4 agent.block_size=2"
+DQN = "agent=dqn device=cpu limit=3000 seeds=4"
 
 TWO_NODES = """
 import contextlib, json, sys
@@ -149,7 +149,7 @@ def test_a_task_asks_for_its_gpu_and_its_retries_together(ray, device, gpus):
     ray.cluster_resources.return_value = {"CPU": 1, "GPU": 1}
     ray.wait.return_value, ray.get.return_value = (["sent"], []), pickle.dumps(["snapshot"])
     made, finished = replace(experiment(), device=device), []
-    task = SimpleNamespace(entries=[SimpleNamespace(experiment=made)])
+    task = SimpleNamespace(entry=SimpleNamespace(experiment=made))
     with Ray(address="auto", retries=5).open(None, needs_gpu=bool(gpus)) as pool:
         pool.run([made], [task], lambda _: None, finished.append)
     options.assert_called_once_with(max_retries=5, num_gpus=gpus)

@@ -4,15 +4,24 @@ from collections import Counter as Tally
 
 import numpy as np
 import pytest
-import torch
-from support import Counter, drawn, experiment, learner_for, run_to_the_limit, transitions
-
-from rlcli.agents.dqn import priorities
-
-PLAIN = (
-    "agent=dqn agent.hidden=[4] agent.batch_size=400 agent.learning_starts=1e6 agent.gamma=0.5 "
-    "agent.exploring_starts=0 agent.num_envs=1 agent.centre=false"
+from support import (
+    PLAIN_DQN,
+    Counter,
+    about_to_act_on,
+    advance_to,
+    drawn,
+    experiment,
+    learn_from_errors,
+    learner_for,
+    replay_of,
+    run_to_the_limit,
+    transitions,
 )
+
+from rlcli.core import priorities
+
+PLAIN = f"{PLAIN_DQN} agent.batch_size=400 agent.learning_starts=1e6 agent.gamma=0.5 "
+PLAIN += "agent.num_envs=1"
 
 
 def after(settings, game=None):
@@ -25,13 +34,10 @@ def pairs(learner):
 
 def sequences(learner, steps):
     """Each distinct (observations, weights, observations bootstrapped from)."""
-    batch = drawn(learner)
-    seen = batch.observations[0, :, 0]
-    parts = (
-        seen.view(steps + 1, -1),
-        batch.weights.view(steps, -1),
-        seen[batch.ahead].view(steps, -1),
-    )
+    observations, samples = drawn(learner)
+    seen = observations.reshape(steps + 1, -1)
+    weights, ahead = (samples[name].reshape(steps, -1) for name in ("weight", "ahead"))
+    parts = seen, weights, seen.ravel()[ahead]
     return set(zip(*(map(tuple, part.T.tolist()) for part in parts), strict=True))
 
 
@@ -76,29 +82,24 @@ def test_sequences_tile_an_episode_and_burn_in_only_after_its_start():
     }
 
 
-def test_stacked_frames_are_those_that_acting_joined(monkeypatch):
-    monkeypatch.setattr("rlcli.agents.dqn.network.Network.is_fixed", False)  # so each call is seen
+def test_stacked_frames_are_those_that_acting_joined():
     learner = learner_for(experiment(f"{PLAIN} agent.frames=3 limit=12", Counter(top=9, cap=4)))
-    network, acted = learner.trainees[0].population.network, set()
-    forward = network.forward
-
-    def noting(layers, observations, *rest):
-        acted.add(tuple(observations.flatten().tolist()))
-        return forward(layers, observations, *rest)
-
-    monkeypatch.setattr(network, "forward", noting)
+    acted = {tuple(about_to_act_on(advance_to(learner, step)).ravel()) for step in range(12)}
     stacks = {each[0] for each in transitions(run_to_the_limit(learner))}
     assert stacks == acted == {(0, 0, 0), (0, 0, 1), (0, 1, 2), (1, 2, 3)}
 
 
 def test_images_are_kept_once_and_as_bytes():
     learner = after("env=blob agent.frames=4 agent.replay_size=1000 limit=2000")
-    assert (learner.frames.dtype, tuple(learner.frames.shape)) == (torch.uint8, (1001, 10, 10, 3))
+    assert (replay_of(learner).frames.dtype, replay_of(learner).frames.shape) == (
+        np.uint8,
+        (1001, 300),
+    )
 
 
 @pytest.mark.parametrize("leaves", [1, 5, 8, 13])
 def test_the_sum_tree_draws_in_proportion(leaves):
-    (tree,), values = priorities.new_trees(1, leaves), np.arange(leaves) % 3 * 2 + (leaves == 1)
+    tree, values = priorities.new_tree(leaves), np.arange(leaves) % 3 * 2 + (leaves == 1)
     for leaf, value in [*enumerate(values[::-1] + 7), *enumerate(values)]:
         priorities.set_priority(tree, leaf, value)
     draws = (np.arange(values.sum()) + 0.5) / values.sum()
@@ -109,12 +110,10 @@ def test_the_sum_tree_draws_in_proportion(leaves):
 def test_priorities_follow_errors_and_are_corrected_for():
     settings = "agent.priority=0.5 agent.importance=1 agent.batch_size=20000 agent.replay_size=3"
     learner = after(f"{settings} limit=8", Counter(top=99, cap=99))
-    (trainee,) = learner.trainees
-    before = drawn(learner).observations[0, :20000, 0]
-    assert before.unique().tolist() == [5, 6, 7]
-    errors = np.where(before == 7, 16.0, 1.0)[None] - priorities.LEAST_ERROR
-    priorities.learn_errors(trainee.trees, learner.arena.seated, trainee.plan.picks, errors, 0.5)
-    batch = drawn(learner)
-    is_seven = batch.observations[0, :20000, 0] == 7
-    assert is_seven.float().mean() == pytest.approx(4 / 6, abs=0.015)
-    torch.testing.assert_close(batch.weights[0], torch.where(is_seven, 0.25, 1.0))
+    before = drawn(learner).observations[0].ravel()
+    assert np.unique(before).tolist() == [5, 6, 7]
+    learn_from_errors(learner, np.where(before == 7, 16.0, 1.0) - priorities.LEAST_ERROR)
+    observations, samples = drawn(learner)
+    is_seven = observations[0].ravel() == 7
+    assert is_seven.mean() == pytest.approx(4 / 6, abs=0.015)
+    np.testing.assert_allclose(samples["weight"], np.where(is_seven, 0.25, 1.0))

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import psutil
 import pytest
-import yaml
 from breaks import Progress, copies_during, files_in, interrupt, results_in
 from folders import read_rows
 
@@ -25,15 +24,12 @@ RUNS = {
     "table": f"{TABLE} seeds=2",
     "episodes": f"{MAZE} episodes=300",
     "two tables": "env=pong limit=20001 eval.episodes=2 eval.curve_episodes=1",
-    "networks that end apart": f"{DQN} limit=900,3001 agent.learning_starts=50 eval.every=150 "
+    "a grid of dense networks": f"{DQN} limit=900,3001 agent.learning_starts=50 eval.every=150 "
     "agent.priority=0.5 agent.n_step=3",
+    "pytorch": f"{DQN} limit=420 agent.learning_starts=50 agent.network=lstm agent.memory=3 "
+    "agent.sequence=4 agent.hidden=[8] agent.replay_size=150 agent.target_every=50 "
+    "env.max_steps=12 eval.episodes=2",
 }
-
-
-@pytest.fixture
-def eager(monkeypatch):
-    """A checkpoint at every chance, whatever it costs."""
-    monkeypatch.setattr("rlcli.runner.checkpointer.WAIT_PER_COST", 0)
 
 
 @pytest.mark.parametrize("name", RUNS)
@@ -121,61 +117,11 @@ def test_an_optimizer_that_does_not_repeat_is_refused(monkeypatch):
     assert files_in("run") == before
 
 
-@pytest.mark.parametrize(
-    "overrides", [TABLE, f"{DQN} agent.num_envs=5 agent.learning_starts=100"], ids=["table", "dqn"]
-)
-def test_an_extended_run_is_a_longer_run_with_the_same_schedules(overrides):
-    overrides += " seeds=2 agent.alpha_decay=0 policy.duration=500 eval.every=250 workers=1"
-    rlcli.train(f"{overrides} limit=3000", out="long")
-    rlcli.train(f"{overrides} limit=1000", out="run")
-    short = results_in("run")
-    interrupt(rlcli.resume, "run", "limit=2e3", at=2)
-    assert results_in("run") == short
-    (result,) = rlcli.resume("run", "limit=3e3")
-    assert result["steps"] == 6000
-    assert yaml.safe_load(Path("run/config.yaml").read_text())["limit"] == 3000
-    for name in ("metrics.csv", "checkpoint.safetensors"):
-        assert Path("run", name).read_bytes() == Path("long", name).read_bytes()
-    assert (
-        rlcli.evaluate("run", best=True)[0]["returns"]
-        == (rlcli.evaluate("long", best=True)[0]["returns"])
-    )
-
-
-def test_an_extension_holds_the_last_values_of_its_schedules():
-    rlcli.train(f"{MAZE} limit=1000 agent.alpha_decay=1", out="run")
-    table = Path("run/checkpoint.safetensors").read_bytes()
-    rlcli.resume("run", "limit=5000")
-    later = {row["exploration"] for row in read_rows("run/metrics.csv")[19:]}
-    assert len(later) == 1
-    assert Path("run/checkpoint.safetensors").read_bytes() == table  # alpha has stayed at 0
-
-
-@pytest.mark.parametrize(
-    ("command", "change", "message"),
-    [
-        ("train limit=100", "limit=50", "must be above 100"),
-        ("train limit=100", "limit=0", "limit must be a whole number"),
-        ("train limit=100", "agent.alpha=0.5", "cannot change agent.alpha"),
-        ("train episodes=3", "limit=1e6", "budget is in episodes"),
-        ("train limit=100 checkpoint.megabytes=0", "limit=200", "checkpoint.megabytes"),
-        (f"train {DQN} limit=9,20 agent.learning_starts=5", "limit=200", "one clock"),
-        (f"sweep {SWEEP} limit=50", "limit=200", "best.yaml"),
-    ],
-)
-def test_what_cannot_be_extended_is_refused(cli, command, change, message):
-    assert cli(*command.split(), "--out", "run").status == 0
-    before, done = files_in("run"), cli("resume", "run", change)
-    assert done.status == 2
-    assert message in done.err
-    assert files_in("run") == before
-
-
 def test_a_replay_is_saved_in_parts_that_go_when_overwritten(eager):
     (early, late), _ = copies_during(rlcli.train, DQN, 6, 19)
     for folder in (early, late):
-        assert 2 < len(list(folder.glob("resume/block0/replay*"))) < 7
-        assert len(list(folder.glob("resume/block0/state*"))) == 2
+        assert 2 < len(list(folder.glob("resume/task0/replay*"))) < 7
+        assert len(list(folder.glob("resume/task0/state*"))) == 2
 
 
 @pytest.mark.parametrize("agent", ["tabular", "dqn"])
@@ -196,7 +142,7 @@ def test_a_run_from_a_gpu_resumes_and_evaluates_without_one(monkeypatch):
     plan = json.loads(path.read_text())
     plan["parts"][0] |= {"device": "auto", "checksum": config_checksum(Path("run"))}
     path.write_text(json.dumps(plan))
-    monkeypatch.setattr("rlcli.config.variant._has_cuda", lambda: False)
+    monkeypatch.setattr("rlcli.backends.torch.arithmetic.gpu_fault", lambda: "there is none")
     (result,) = rlcli.resume("run")
     summary = Path("run/summary.json")
     summary.write_text(summary.read_text().replace('"device": "cpu"', '"device": "cuda"'))

@@ -42,7 +42,7 @@ def flip_a_bit(content):
 
 
 @pytest.mark.parametrize("damage", [flip_a_bit, lambda old: old[:-9], lambda old: b""])
-@pytest.mark.parametrize("pattern", ["done*", "block1/state*"])
+@pytest.mark.parametrize("pattern", ["finished*", "task1/state*"])
 def test_a_damaged_checkpoint_is_named_and_the_rest_survives(cli, damage, pattern):
     rlcli.train(f"{TABLE} seeds=2", out="whole")
     interrupt(rlcli.train, f"{TABLE} seeds=2", out="run", at=25)
@@ -66,8 +66,7 @@ def test_a_damaged_checkpoint_is_named_and_the_rest_survives(cli, damage, patter
         ("config.yaml", "slip: 0.2", "slip: 0.3", "has been changed"),
         ("config.yaml", "limit: 3001", "limit: 9001", "give limit=N"),
         ("resume/plan.json", '"parts"', '"other"', "is damaged"),
-        ("resume/plan.json", "[[0]]", "[[4]]", "is damaged"),
-        ("resume/plan.json", '"format_version": 1', '"format_version": 2', "newer rlcli"),
+        ("resume/plan.json", '"format_version": 2', '"format_version": 3', "newer rlcli"),
         ("resume/plan.json", '"folder": ""', '"folder": ".."', "leads out of"),
     ],
 )
@@ -305,7 +304,7 @@ def test_a_job_stops_when_another_has_taken_its_folder(job, overrides):
         job(overrides, out="run", watcher=Progress(take))
     assert "rlcli resume" not in str(stopped.value)
     assert files_in("run") == second
-    assert not list(Path("run/resume").glob("block*"))  # only the first job made checkpoints
+    assert not list(Path("run/resume").glob("task*"))  # only the first job made checkpoints
     assert Path("run/resume/lock").exists() == Path("deleted/resume/lock").exists()
 
 

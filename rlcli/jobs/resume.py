@@ -56,10 +56,11 @@ def resume(
 
         if plan.kind == "sweep":
             return _resume_sweeps(root, plan, requests(), watcher)
-        experiments, is_finished = runs([]), _is_finished(root, plan)
+        experiments = runs([])
         _check_runs(root, plan, experiments)
-        # A lower limit takes the place of an extension that has not been finished.
-        withdraws = not is_finished and bool(plan.extensions) and 0 < limit < plan.extensions[-1]
+        # A lower limit takes the place of an extension whose results are not yet being written.
+        last = max(plan.extensions, default=0)
+        withdraws = 0 < limit < last and experiments[0].run.limit < last
         kept = replace(plan, extensions=plan.extensions[: -1 if withdraws else None])
         if extends := not _has_limit(kept, limit):
             _check_extension(kept, experiments, limit)
@@ -69,7 +70,7 @@ def resume(
         _warn_of_restarts(experiments, watcher)
         _migrate(root, plan, experiments)
         if withdraws:
-            watcher.say(f"The extension to {plan.extensions[-1]:,} steps is withdrawn.")
+            watcher.say(f"The extension to {last:,} steps is withdrawn.")
             store_of(root, plan, experiments).withdraw()
             (plan := kept).write(root)
         with open_pool(experiments) as pool:

@@ -81,6 +81,9 @@ def finish_training(
         watcher.begin("training", sum(entry.experiment.run.limit for entry in entries), "steps")
         with store.working(publish):
             population.train(pool, Wanted.RUN, watcher.advance)
+            if plan.extensions:  # from here on, it cannot be withdrawn
+                store.save()
+                plan.rewrite_configs(root, list(map(_following_limit, experiments)))
             for part, (folder, experiment, positions) in zip(plan.parts, runs, strict=True):
                 outcomes = save_training(folder, experiment, population.outcomes(positions))
                 figures = summarise(experiment, outcomes, yardstick_for(experiment))
@@ -88,8 +91,6 @@ def finish_training(
             if plan.keeps_state:
                 store.save()
             origin = plan.origin | {"extensions": plan.extensions}
-            if plan.extensions:
-                plan.rewrite_configs(root, list(map(_following_limit, experiments)))
             for folder, summary in zip(folders, summaries, strict=True):
                 writer.write_summary(folder, "train", summary | origin)
             writer.write_grid_summary(folders, origin)

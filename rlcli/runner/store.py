@@ -53,7 +53,7 @@ class Store:
         self._files: dict[int, int] = {}
         """The latest file that has each task."""
         self._signatures: dict[int, int] = {}
-        """Of the tasks on disk that have reached the present limit, until they are enrolled."""
+        """Of the tasks on disk that have failed or reached the present limit, until they are enrolled."""
         self._finished: set[int] = set()
         self._begun: set[int] = set()
         self._waiting_bytes = self._enrolled = self._last_file = 0
@@ -77,7 +77,7 @@ class Store:
             self._read_clock(file)
             for snapshot in map(file.snapshot, file.tasks):
                 self._files[snapshot.task] = self._last_file
-                if snapshot.extension == self._extension:
+                if snapshot.extension == self._extension or snapshot.outcome.failure:
                     self._signatures[snapshot.task] = snapshot.signature
         self._finished = set(self._signatures)
         self._begun = set(numbers_in(self._folder, _TASK, ""))
