@@ -99,7 +99,8 @@ def test_a_learner_restored_at_every_round_ends_with_the_same_bits(backend):
     switches = "agent.double=true agent.dueling=true agent.n_step=3 agent.gradient_clip=0.1 "
     switches += "agent.advantage=0.5 agent.target_rate=0.5 agent.priority=0.5 agent.frames=2 "
     ring = "agent.num_envs=8 agent.replay_size=64 agent.steps_per_update=6 agent.target_every=20"
-    made = experiment(f"{SMALL} {switches} {ring} agent.layer_norm=true limit=160 env.max_steps=5")
+    recipe = "agent.layer_norm=true agent.normalise_rewards=true agent.n_step_cut=true"
+    made = experiment(f"{SMALL} {switches} {ring} {recipe} limit=160 env.max_steps=5")
     broken, stored = learner_for(made), []
     for until in range(8, 161, 8):
         stored.append(broken.new_observations())

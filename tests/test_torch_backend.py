@@ -138,7 +138,8 @@ def test_an_update_keeps_to_its_device_and_never_reads_a_value(network, monkeypa
 
     switches = "agent.advantage=0.5 agent.priority=0.5 agent.double=true agent.dueling=true "
     switches += (
-        "agent.gradient_clip=1 agent.num_envs=2 agent.steps_per_update=4 agent.target_every=4"
+        "agent.gradient_clip=1 agent.num_envs=2 agent.steps_per_update=4 "
+        "agent.target_every=4 agent.normalise_inputs=true agent.normalise_rewards=true"
     )
     made, stepped, fetched = experiment(f"{SMALL} {NETWORKS[network]} {switches}"), [], []
     learner = made.agent.learner(made.training(0)._replace(device="meta"))

@@ -62,8 +62,7 @@ def read_experiment_file(path: Path) -> ExperimentFile:
         for group, names in chosen.items()
         if names is not None
     }
-    if FORMULAS in tree:
-        values = migrated_config(values)
+    values = migrated_config(values)
     space = take_section(values, SPACE)
     formulas = take_section(values, FORMULAS)
     return ExperimentFile(

@@ -9,8 +9,8 @@ from rlcli.config.request import Overrides, Request, as_list, user_path
 from rlcli.config.saved import saved_request
 from rlcli.errors import InputError
 from rlcli.jobs.train import entries_of, finish_training, store_of
+from rlcli.runner import format1
 from rlcli.runner.experiment import Experiment, Run
-from rlcli.runner.format1 import Format1
 from rlcli.runner.population import open_pool
 from rlcli.runner.resources import check_memory
 from rlcli.runner.watcher import Watcher
@@ -85,9 +85,10 @@ def resume(
 
 def _migrate(root: Path, plan: Plan, experiments: list[Experiment]) -> None:
     """Rewrite any checkpoints of format 1, which are known by the limits that they began with."""
-    if Format1(root / RESUME):
+    if format1.paths_in(root / RESUME):
         store, pairs = store_of(root, plan, experiments), zip(experiments, plan.parts, strict=True)
-        store.enrol(entries_of([each.with_limit(part.limit) for each, part in pairs]))
+        entries = entries_of([each.with_limit(part.limit) for each, part in pairs])
+        store.inherit(dict(enumerate(entries)), needs_weights=True)
         store.save()
         plan.write(root)
         store.drop_format1()

@@ -34,6 +34,7 @@ class Population:
     ) -> None:
         """Train what the store lacks. `shrink` may change an outcome before it is stored."""
         store, entries = self._store, self._entries
+        store.inherit(entries, needs_weights=Wanted.WEIGHTS in wanted)
         limits = {number: entry.experiment.run.limit for number, entry in entries.items()}
         # The longest first, so that no core is left with one at the end.
         waiting = sorted(

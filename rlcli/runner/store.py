@@ -6,14 +6,13 @@ each would cost more than training a small table does. A seed under way has a fo
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 from rlcli.errors import InputError, StorageError
-from rlcli.kernels import Array
-from rlcli.runner import stop_signal
+from rlcli.runner import format1, stop_signal
 from rlcli.runner.checkpointer import (
     STATE,
     Checkpointer,
@@ -25,7 +24,6 @@ from rlcli.runner.checkpointer import (
     write_replay,
 )
 from rlcli.runner.entries import Entry, Outcome
-from rlcli.runner.format1 import Format1
 from rlcli.runner.snapshots import Snapshot, SnapshotFile, write_snapshots
 from rlcli.runs.writer import remove
 
@@ -63,7 +61,7 @@ class Store:
         self._saving, self._publishing = (Timer(seconds and seconds / 2) for _ in range(2))
         self._publish: Callable[[], None] = lambda: None
         self._open = lru_cache(maxsize=2)(self._open_done)
-        self._earlier = Format1(folder) if folder else None
+        self._earlier = format1.Format1(folder) if folder and format1.paths_in(folder) else None
         if folder:
             self._survey()
 
@@ -107,18 +105,27 @@ class Store:
                     "resumed, a sweep needs the same settings, and an optimizer whose only source "
                     "of chance is the generator that it is given."
                 )
-        if self._earlier:
-            new = {at for at, task in enumerate(tasks) if not self._has_saved(task)}
-            for at, is_done, snapshot, stored in self._earlier.snapshots(entries, new):
-                snapshot.task, snapshot.signature = tasks[at], entries[at].signature
-                self._inherit(snapshot, is_done, stored)
         return tasks
+
+    def inherit(self, entries: Mapping[int, Entry], needs_weights: bool) -> None:
+        """Take over what format 1 has saved of these tasks."""
+        if not self._earlier:
+            return
+        tasks = list(entries)
+        new = {at for at, task in enumerate(tasks) if not self._has_saved(task)}
+        for at, is_done, snapshot, stored in self._earlier.seeds([*entries.values()], new):
+            entry, outcome = entries[tasks[at]], snapshot.outcome
+            # A sweep's defaults could not win then, so their policies were not kept.
+            is_bare = is_done and outcome.score and not outcome.weights and outcome.measured is None
+            if not (is_bare and needs_weights and entry.keeps_weights):
+                snapshot.task, snapshot.signature = tasks[at], entry.signature
+                self._adopt(snapshot, is_done, stored)
 
     def _has_saved(self, task: int) -> bool:
         is_begun = task in self._begun and numbers_in(self._place(task), STATE)
         return task in self._finished or bool(is_begun)
 
-    def _inherit(self, snapshot: Snapshot, is_done: bool, stored: tuple[Array, Array]) -> None:
+    def _adopt(self, snapshot: Snapshot, is_done: bool, stored: format1.Observations) -> None:
         place = self._place(snapshot.task)
         if len(stored[0]):
             write_replay(place, snapshot.serial, *stored)
@@ -128,7 +135,7 @@ class Store:
             self._begun.add(snapshot.task)
             return
         self.add(snapshot)
-        if snapshot.extension < self._extension:
+        if snapshot.extension < self._extension and not snapshot.outcome.failure:
             self.save()
             self._finished.remove(snapshot.task)
 
