@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -15,12 +15,22 @@ _LIBRARIES = {"numpy", "numba", "llvmlite", "scipy", *sys.stdlib_module_names} -
 _CONSTANTS = (int, float, complex, str, bytes, Enum, np.generic, np.dtype, type(None))
 
 
-def fingerprint(function: Any) -> str:
-    """It changes with any function or constant that this one reaches, by whatever import."""
-    digest = hashlib.sha256()
+def fingerprint(function: Any, signature: Iterable[Any] = ()) -> str:
+    """It changes with any function or constant that this one reaches, by whatever import.
+
+    Numba imports every class in a cache entry's signatures in order to read it. So it also changes
+    with the modules that they come from, or one user's game would spoil the entry for all others.
+    """
+    digest = hashlib.sha256(repr([*map(_spelled_out, signature)]).encode())
     for part in _parts(function, (), set()):
         digest.update(part)
     return digest.hexdigest()[:16]
+
+
+def _spelled_out(kind: Any) -> Any:
+    """A Numba type. Its own name leaves out the modules of named tuples."""
+    home = getattr(getattr(kind, "instance_class", None), "__module__", "")
+    return str(kind), home, [*map(_spelled_out, getattr(kind, "types", ()))]
 
 
 def _parts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[bytes]:
@@ -38,11 +48,12 @@ def _parts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[bytes
         yield from _parts(value.co_consts, names, seen)
     elif isinstance(value, ModuleType | type):
         home = value.__module__ if isinstance(value, type) else value.__name__
-        yield repr((value.__name__, getattr(value, "_fields", ()))).encode()
+        yield repr((home, value.__name__, getattr(value, "_fields", ()))).encode()
         if _is_new((value, names), home, seen):
-            yield from _parts(tuple(map(vars(value).get, names)), names, seen)
+            defaults = vars(value).get("_field_defaults", {}).values()
+            yield from _parts((*map(vars(value).get, names), *defaults), names, seen)
     elif callable(value) and isinstance(function := inspect.unwrap(value), FunctionType):
-        yield function.__qualname__.encode()
+        yield f"{function.__module__}.{function.__qualname__}".encode()
         if _is_new(function, function.__module__ or "", seen):
             yield from _function_parts(function, seen)
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import PLAIN_DQN, printed_by
+from support import PLAIN_DQN, Counter, experiment, learner_for, printed_by
 
 from rlcli.fingerprint import fingerprint
 
@@ -65,9 +65,9 @@ def test_a_rules_fingerprint_follows_whatever_it_imports(monkeypatch, imports, u
         Path("mine.py").write_text(mine.format(value))
         Path("mine_too.py").write_text(f"K = {value}")
         answer = __import__("callee").answer
+        assert answer() == value
         for name in ("callee", "mine", "mine_too"):
             sys.modules.pop(name, None)
-        assert answer() == value
         return fingerprint(answer)
 
     assert with_value(1) == with_value(1) != with_value(2)
@@ -83,8 +83,9 @@ print(len(compilations.buffer))
 """
 
 
-def test_a_second_process_compiles_no_loop():
+def test_a_second_process_compiles_no_loop_and_needs_no_game_that_the_first_had():
     exec(TRAINING, {})
+    learner_for(experiment(PLAIN_DQN, Counter(top=1, cap=1)))
     assert printed_by(TRAINING) == ["0"]
 
 

@@ -164,7 +164,9 @@ def test_a_tables_unfinished_extension_can_be_withdrawn():
     assert results_in("run") == results_in("direct")
 
 
-@pytest.mark.parametrize(("name", "steps"), [("stopped_table_sweep", 0), ("stopped_dqn_sweep", 0)])
+@pytest.mark.parametrize(
+    ("name", "steps"), [("stopped_table_sweep", 1400), ("stopped_dqn_sweep", 1200)]
+)
 def test_a_stopped_sweep_finds_the_trials_that_it_has_trained(trained, name, steps):
     (result,), (expected,) = rlcli.resume(copied(name)), EXPECTED[name]
     resumed = sum(trained)

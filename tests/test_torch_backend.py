@@ -127,7 +127,7 @@ def test_training_leaves_the_libraries_settings_alone():
 
 
 @pytest.mark.parametrize("network", NETWORKS)
-def test_an_update_keeps_to_its_device_and_never_reads_a_value(network, monkeypatch):
+def test_an_update_keeps_to_its_device_and_never_reads_a_value(network, monkeypatch, request):
     # Tensors on the meta device hold no data, and cannot be mixed with the CPU's.
     def adam(*lists, lr, **_):  # which has no fused form there
         stepped.extend([lr, *(part for each in lists for part in each)])
@@ -142,6 +142,8 @@ def test_an_update_keeps_to_its_device_and_never_reads_a_value(network, monkeypa
         "agent.target_every=4 agent.normalise_inputs=true agent.normalise_rewards=true"
     )
     made, stepped, fetched = experiment(f"{SMALL} {NETWORKS[network]} {switches}"), [], []
+    torch.__future__.set_swap_module_params_on_conversion(True)  # as a move to a GPU keeps them
+    request.addfinalizer(lambda: torch.__future__.set_swap_module_params_on_conversion(False))
     learner = made.agent.learner(made.training(0)._replace(device="meta"))
     monkeypatch.setattr("rlcli.core.torch_trainer.adam", adam)
     monkeypatch.setattr(torch.Tensor, "numpy", stand_in)

@@ -134,9 +134,13 @@ class Store:
             write_snapshots(numbered(place, STATE, snapshot.serial), [snapshot])
             self._begun.add(snapshot.task)
             return
+        if snapshot.extension == self._extension:
+            self.add(snapshot)
+            return
+        self.save()  # it needs a file of its own, which outlasts a withdrawal of the extension
         self.add(snapshot)
-        if snapshot.extension < self._extension and not snapshot.outcome.failure:
-            self.save()
+        self.save()
+        if not snapshot.outcome.failure:
             self._finished.remove(snapshot.task)
 
     def has_finished(self, task: int) -> bool:

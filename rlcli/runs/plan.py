@@ -57,9 +57,12 @@ class Plan:
         texts = {}
         for part, values in zip(self.parts, changes, strict=True):
             config = yaml.safe_load(_config_text(folder := root / part.folder))
+            for section in (each for each in config.values() if isinstance(each, dict)):
+                # Tuples are written on one line, as they were.
+                section |= {k: tuple(v) for k, v in section.items() if isinstance(v, list)}
             for key, value in values.items():
-                section, _, name = key.rpartition(".")
-                (config[section] if section else config)[name] = value
+                group, _, name = key.rpartition(".")
+                (config[group] if group else config)[name] = value
             config.get("formulas", {}).pop("limit", None)
             text = texts[folder / CONFIG] = config_text(config)
             part.earlier_checksum, part.checksum = config_checksum(folder), _checksum(text)
