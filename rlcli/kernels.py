@@ -44,7 +44,7 @@ def kernel(function: Function, signature: Any = None) -> Function:
     the code and constants that the loop can reach.
     """
     function.__qualname__ = function.__name__  # it may have been compiled before
-    function.__qualname__ += f"_{fingerprint(function)}"
+    function.__qualname__ += f"_{fingerprint(function, signature or ())}"
     try:
         numba.njit(cache=True)(function)
     except RuntimeError:

@@ -58,8 +58,10 @@ class TorchTrainer:
         self.sampler, self.acting = sampler, acting
         self._read = fields_read(training.target, keys := training.keys[0])
         self._keys = SimpleNamespace(**dict(zip(keys.dtype.names, keys.item(), strict=True)))
-        self._online = Network(training.architecture, build, key).to(device)
-        self._target = copy.deepcopy(self._online).requires_grad_(False)
+        network = Network(training.architecture, build, key)
+        # Copied before the move, which is what joins an LSTM's weights as cuDNN needs them.
+        self._target = copy.deepcopy(network).requires_grad_(False).to(device)
+        self._online = network.to(device)
         weights = self._online.trained
         moments = [{name: torch.zeros_like(part) for name, part in weights.items()} for _ in "mv"]
         sets = weights, self._target.trained, *moments
