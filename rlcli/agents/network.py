@@ -65,6 +65,7 @@ class NetworkAgent(Agent, ABC):
     batch_size: Annotated[int, Key("steps, or sequences, in one update", least=1, most=65_536)]
     num_envs: Annotated[int, Key("parallel environments", least=1, most=65_536)]
     steps_per_update: Annotated[int, Key("environment steps for each update", least=1)]
+    gradient_steps: Annotated[int, Key("updates made each time", least=1, most=100_000)]
     replay_size: Annotated[int, Key("observations in the replay buffer", least=1)]
     learning_starts: Annotated[int, Key("steps before the first update", least=0)]
     target_every: Annotated[int, Key("steps between updates of the target network", least=1)]
@@ -73,6 +74,7 @@ class NetworkAgent(Agent, ABC):
     ]
     n_step: Annotated[int, Key("rewards in a target before it bootstraps", least=1, most=1000)]
     n_step_cut: Annotated[bool, Key("bootstrap sooner, before any exploratory action")]
+    trace_decay: Annotated[float, Key("λ of a λ-return within those steps", least=0, most=1)]
     priority: Annotated[
         float, Key("exponent on errors in prioritised replay; 0 is uniform", least=0, most=1)
     ]
@@ -100,7 +102,7 @@ class NetworkAgent(Agent, ABC):
     textbook = Agent.textbook | {"n_step": 1, "target_rate": 1, "loss": "huber", "priority": 0}
     textbook |= {"dueling": False, "layer_norm": False, "gradient_clip": None}
     textbook |= {"reward_scale": 1, "reward_clip": None}
-    textbook |= {"normalise_inputs": False, "normalise_rewards": False}
+    textbook |= {"normalise_inputs": False, "normalise_rewards": False, "trace_decay": 1}
 
     def module(self, shape: tuple[int, ...], outputs: int) -> "Module":
         """The network for `network: module`, from inputs of this shape, which is (features,) or
@@ -110,6 +112,11 @@ class NetworkAgent(Agent, ABC):
         if len(shape) != 3:
             raise InputError("The tutorial's network needs images: add env.observation=image.")
         return tutorial_network(shape, outputs)
+
+    @property
+    def atoms(self) -> int:
+        """Outputs for each action."""
+        return 1
 
     def kind(self, game: Game) -> str:
         """What `network` comes to."""
@@ -140,7 +147,7 @@ class NetworkAgent(Agent, ABC):
             )
             convolutions.append(Convolution(width, kernel, stride, self.padding * (kernel // 2)))
         memory = self.memory if self.is_recurrent(game) else 0
-        outputs = game.actions + self.dueling
+        outputs = game.actions * self.atoms + self.dueling
         layers = self.hidden, tuple(convolutions), memory
         return Architecture(
             self.inputs(game),
@@ -148,6 +155,7 @@ class NetworkAgent(Agent, ABC):
             *layers,
             self.dueling,
             self.layer_norm,
+            self.atoms,
             self.normalise_rewards,
         )
 
@@ -178,6 +186,10 @@ class NetworkAgent(Agent, ABC):
             raise InputError(f"{kind} needs values in agent.channels, .kernels and .strides.")
         if game.has_images and len(self.contrast) not in (1, game.new_observations().shape[-1]):
             raise InputError("agent.contrast takes one value, or one for each channel of an image.")
+        if self.dueling and self.atoms > 1:
+            raise InputError(
+                "agent.dueling needs one output for each action: add agent.dueling=false."
+            )
         if self.is_recurrent(game) and self.frames > 1:
             raise InputError(f"{kind} has a memory of its own: add agent.frames=1.")
         if self.is_recurrent(game) and self.burn_in >= self.sequence:
@@ -236,6 +248,7 @@ class NetworkAgent(Agent, ABC):
             Window(
                 self.n_step,
                 self.n_step_cut,
+                self.trace_decay,
                 self.frames,
                 sequence,
                 self.burn_in,
@@ -244,7 +257,11 @@ class NetworkAgent(Agent, ABC):
             ),
             self.batch_size,
             Periods(
-                self.steps_per_update, self.learning_starts, self.target_every, self.target_rate
+                self.steps_per_update,
+                self.gradient_steps,
+                self.learning_starts,
+                self.target_every,
+                self.target_rate,
             ),
             Training(self.architecture(game), type(self).target, keys_record(self), *loss),
             self._backend(game, seed.device),

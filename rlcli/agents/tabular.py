@@ -18,7 +18,7 @@ MOST_ENTRIES = 100_000_000
 
 @rule
 def q_learning(keys: Any, step: Transition) -> Values:
-    return step.reward + step.discount * best(step.next_q)
+    return step.reward + step.discount * best(step.next_target_q)
 
 
 @dataclass(frozen=True)

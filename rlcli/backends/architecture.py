@@ -136,6 +136,8 @@ class Architecture:
     """Whether the last of the outputs is the state's value."""
     layer_norm: bool
     """Whether each hidden dense layer is normalised before its ReLU."""
+    atoms: int
+    """Outputs for each action, side by side. Their mean is its Q-value."""
     scales_values: bool
     """Whether the outputs are in units of the returns' size."""
 

@@ -19,12 +19,12 @@ EPISODE = np.dtype([("steps", np.int64), ("total", np.float64)])
 """An episode under way, with the lead player's return so far."""
 
 TRANSITION = np.dtype(
-    [("row", np.int64)]
+    [("row", np.int64), ("value", np.float64)]
     + [(name, np.bool_) for name in ("is_taken", "is_greedy", "terminated", "waits")],
     align=True,
 )
 """A player's part in the latest step, beside its action and reward. `row` is the one that it chose
-from. A player that is truncated is not `terminated`, so learning bootstraps. One that `waits` is
+from, and `value` the highest there. A player that is truncated is not `terminated`, so learning bootstraps. One that `waits` is
 in the game, and does not have the next turn."""
 
 HOLD = np.dtype([("action", np.int32), ("steps", np.int32)])
@@ -246,7 +246,9 @@ def _acting(dynamics: Dynamics, choose: Choose, width: int) -> Callable[..., int
                 held.action = _nth_legal(legal, choice) if is_masked else choice
             if held.steps > 0:
                 action, held.steps = held.action, held.steps - 1
-        collector.transitions[player].is_greedy = values[np.uint64(row), action] >= highest(q)
+        made = collector.transitions[player]
+        made.value = highest(q)
+        made.is_greedy = values[np.uint64(row), action] >= made.value
         return action
 
     return act

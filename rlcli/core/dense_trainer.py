@@ -11,14 +11,21 @@ from rlcli.backends.dense import layout
 from rlcli.backends.dense.adam import adam_step, scale_outputs, update_target
 from rlcli.backends.dense.inputs import load_inputs
 from rlcli.backends.dense.layout import TARGET, WEIGHTS, Network
-from rlcli.backends.dense.passes import backward, forward
+from rlcli.backends.dense.passes import backward, forward, read_outputs
 from rlcli.backends.dense.trained import predict
 from rlcli.backends.q_network import Weights
 from rlcli.core.collector import AFTER, BEFORE
 from rlcli.core.replay import ReplayBuffer
 from rlcli.core.sampler import Sampler, follow_reward_unit, learn_errors, sample
 from rlcli.core.trainer import SAVED_SETS, Acting, Training
-from rlcli.core.update_rule import Target, Transition, fields_read, hide_illegal, loss_slope
+from rlcli.core.update_rule import (
+    Target,
+    Transition,
+    fields_read,
+    hide_illegal,
+    loss_slope,
+    quantile_slope,
+)
 from rlcli.kernels import Array, kernel
 
 
@@ -31,6 +38,8 @@ class _Own(NamedTuple):
     """Indexed [`BEFORE` or `AFTER`, `WEIGHTS` or `TARGET`]: whether the rule needs those values."""
     q: Array
     """Indexed likewise, and then [sample, action]."""
+    outputs: Array
+    """With several atoms: those before each step, and the target network's after it."""
     actions: Array
     slopes: Array
     is_huber: bool
@@ -50,8 +59,8 @@ class DenseTrainer:
         key: int,
     ) -> None:
         samples, read = len(sampler.batch), fields_read(training.target, training.keys[0])
-        scaling = buffer.scaling
-        self.functions = predict, _update_kernel(training.target), update_target
+        scaling, atoms = buffer.scaling, training.architecture.atoms
+        self.functions = predict, _update_kernel(training.target, atoms), update_target
         self.own = _Own(
             layout.new_network(
                 training.architecture, scaling.offsets, scaling.scales, samples, trains=True
@@ -61,8 +70,9 @@ class DenseTrainer:
             training.keys,
             np.array([[True, "target_q" in read], ["next_q" in read, "next_target_q" in read]]),
             np.zeros((2, 2, samples, acting.q.shape[1])),
+            np.zeros((2, samples * (atoms > 1), acting.q.shape[1] * atoms)),
             np.zeros(samples, np.int64),
-            np.zeros(samples, np.float32),
+            np.zeros((samples, atoms), np.float32),
             training.is_huber,
             training.gradient_clip * samples,
         )
@@ -82,7 +92,9 @@ class DenseTrainer:
 
 
 @cache
-def _update_kernel(target: Target) -> Callable[[_Own, ReplayBuffer, Array, float], float]:
+def _update_kernel(
+    target: Target, atoms: int
+) -> Callable[[_Own, ReplayBuffer, Array, float], float]:
     @kernel
     def update(own: _Own, buffer: ReplayBuffer, progress: Array, rate: float) -> float:
         network, sampler, q = own.network, own.sampler, own.q
@@ -95,25 +107,40 @@ def _update_kernel(target: Target) -> Callable[[_Own, ReplayBuffer, Array, float
             load_inputs(network, buffer.frames, sampler.rows[side])
             for which in range(TARGET, WEIGHTS - 1, -1):
                 if own.is_read[side, which]:
-                    forward(network, which, q[side, which])
+                    forward(network, which)
+                    read_outputs(network, q[side, which])
+                    if atoms > 1 and which == (TARGET if side == AFTER else WEIGHTS):
+                        read_outputs(network, own.outputs[side])
         for at in range(len(sampler.batch)):
             step = sampler.batch[at]
             for which in range(2 if buffer.masks.shape[2] else 0):
                 hide_illegal(q[BEFORE, which, at], buffer.masks[step.slot, step.player])
                 hide_illegal(q[AFTER, which, at], buffer.masks[step.next_slot, step.player])
-            transition = Transition(
-                step.action,
-                step.reward,
-                step.discount,
+            own.actions[at] = step.action
+            rows = (
                 q[BEFORE, WEIGHTS, at],
                 q[AFTER, WEIGHTS, at],
                 q[BEFORE, TARGET, at],
                 q[AFTER, TARGET, at],
             )
-            error = transition.q[step.action] - target(own.keys[0], transition)
-            step.error = error if step.weight else 0.0
-            own.actions[at] = step.action
-            own.slopes[at] = step.weight * loss_slope(step.error, own.is_huber)
+            slopes, mean = own.slopes[at], 0.0
+            for rank in range(atoms):
+                atom = own.outputs[AFTER, at, rank::atoms] if atoms > 1 else rows[3]
+                aim = target(
+                    own.keys[0], Transition(step.action, step.reward, step.discount, *rows, atom)
+                )
+                mean += aim / atoms
+                for each in range(atoms if atoms > 1 else 0):
+                    error = own.outputs[BEFORE, at, step.action * atoms + each] - aim
+                    slope = (
+                        quantile_slope(error, (each + 0.5) / atoms, own.is_huber)
+                        * step.weight
+                        / atoms
+                    )
+                    slopes[each] = (slopes[each] if rank else 0.0) + (slope if step.weight else 0.0)
+            step.error = rows[0][step.action] - mean if step.weight else 0.0
+            if atoms == 1:
+                slopes[0] = step.weight * loss_slope(step.error, own.is_huber)
         backward(network, own.actions, own.slopes)
         adam_step(network, rate, progress[0].updates, own.gradient_clip)
         return learn_errors(sampler, own.is_huber)

@@ -48,6 +48,8 @@ class Periods(NamedTuple):
     """In steps."""
 
     update: int
+    gradient_steps: int
+    """So many updates are made each time."""
     learning_starts: int
     target: int
     target_rate: float
@@ -265,7 +267,8 @@ def _learn(
             )
             if step > progress.steps:
                 break
-            if step % periods.update == 0 and step >= periods.learning_starts:
+            is_due = step % periods.update == 0 and step >= periods.learning_starts
+            for _ in range(periods.gradient_steps * is_due):
                 rate = scheduled(progress.alpha, step - 1, progress.episodes)
                 progress.updates += 1
                 progress.tally.updates += 1

@@ -18,11 +18,16 @@ from rlcli.kernels import Array, Record, records, rule
 
 _FLAGS = ("is_played", "is_taken", "is_exploratory", "terminated", "waits")
 STEP = np.dtype(
-    [("reward", np.float32), ("action", np.int16), *((name, np.bool_) for name in _FLAGS)],
+    [
+        ("reward", np.float32),
+        ("value", np.float32),
+        ("action", np.int16),
+        *((name, np.bool_) for name in _FLAGS),
+    ],
     align=True,
 )
 """A player's part in the step after a slot, if one `is_played`. It may have a reward from another
-player's turn, in which it has taken no action."""
+player's turn, in which it has taken no action. `value` is its highest Q-value at the time."""
 
 
 class ReplayBuffer(NamedTuple):
@@ -137,8 +142,9 @@ def recording(observe: Callable[[Rules, Record, int, Array], None]) -> tuple[Hoo
             step.terminated, step.waits = made.terminated, made.waits
             reward = collector.rewards[player] * sink.reward_scale
             step.reward = min(max(reward, -sink.reward_clip), sink.reward_clip)
-            step.action = collector.actions[player]
+            step.action, step.value = collector.actions[player], made.value
             if len(buffer.scaling.returns) and collector.players[player].learns:
+                step.value *= buffer.scaling.totals[0].reward_unit
                 kept = collector.progress[0].gamma * (buffer.ages[slot] > 0)
                 note_reward(buffer.scaling, env, player, step.reward, kept)
             for action in range(buffer.masks.shape[2]):

@@ -26,6 +26,8 @@ class Window(NamedTuple):
     n_step: int
     cuts: bool
     """Whether a return of several steps stops before an exploratory action."""
+    trace_decay: float
+    """λ: below 1, a share of the return bootstraps at each step, from the value stored there."""
     frames: int
     sequence: int
     """Steps in a row for a recurrent network; 0 for others."""
@@ -104,7 +106,7 @@ def sample(sampler: Sampler, buffer: ReplayBuffer, progress: Record) -> None:
             stack_frames(buffer, slot, sampler.views[own], sampler.rows[step, number])
             most = min(window.n_step, window.sequence - step) if window.sequence else window.n_step
             made = sampler.batch[step * samples + number]
-            count = _n_steps(buffer, made, slot, players[own], progress.gamma, most, window.cuts)
+            count = _n_steps(buffer, made, slot, players[own], progress.gamma, most, window)
             made.reward *= per_unit
             made.ahead = (step + count) * samples + number
             made.weight = weight if count and step >= burn_in else 0.0
@@ -132,7 +134,13 @@ def _pick(sampler: Sampler, buffer: ReplayBuffer, draw: float) -> int:
 
 @rule
 def _n_steps(
-    buffer: ReplayBuffer, made: Record, slot: int, player: int, gamma: float, most: int, cuts: bool
+    buffer: ReplayBuffer,
+    made: Record,
+    slot: int,
+    player: int,
+    gamma: float,
+    most: int,
+    window: Window,
 ) -> int:
     """Fill in a sample from the player's turns that follow a slot, and count them. A turn lasts
     until its next one, and does not count before then."""
@@ -150,7 +158,10 @@ def _n_steps(
             goes_on = step.is_played
         else:
             made.reward, made.discount, made.next_slot = reward, discount, slot
-            goes_on = count < most and step.is_taken and not (cuts and step.is_exploratory)
+            goes_on = count < most and step.is_taken and not (window.cuts and step.is_exploratory)
+            if window.trace_decay < 1:
+                reward += discount * (1 - window.trace_decay) * step.value
+                discount *= window.trace_decay
     return count
 
 

@@ -21,7 +21,7 @@ from rlcli.backends.torch.network import Build, Network, seeded
 from rlcli.core.replay import ReplayBuffer
 from rlcli.core.sampler import Sampler, follow_reward_unit, learn_errors, sample
 from rlcli.core.trainer import SAVED_SETS, Acting, Training
-from rlcli.core.update_rule import Transition, at, fields_read, loss_slope
+from rlcli.core.update_rule import Transition, at, fields_read, loss_slope, quantile_slope
 from rlcli.kernels import Array, kernel
 
 _WHOLE, _REAL = ("action", "ahead"), ("reward", "discount", "weight")
@@ -151,17 +151,31 @@ class TorchTrainer:
                 _, next_q = self._values(self._online, stack, ahead, False, True)
             wanted = (name in self._read for name in ("target_q", "next_target_q"))
             target_q, next_target_q = self._values(self._target, stack, ahead, *wanted)
-            rows = [q, next_q, target_q, next_target_q]
+            outputs = q, next_q, target_q, next_target_q
+            rows = [None if each is None else self._online.means(each) for each in outputs]
             for number, row in enumerate(rows if legal.numel() else ()):
                 rows[number] = None if row is None else row.where(legal[number % 2], -math.inf)
-            aims = self._training.target(self._keys, Transition(actions, rewards, discounts, *rows))
-            errors: Tensor = (at(q, actions) - aims).where(weights > 0, 0)
-            slopes = weights * loss_slope(errors, self._training.is_huber)
+            next_atoms = None if next_target_q is None else self._by_atom(next_target_q)
+            transition = Transition(actions, rewards, discounts, *rows, next_atoms)  # type: ignore[call-arg]
+            aims = self._training.target(self._keys, transition).view(-1, len(actions))
+        taken, is_huber = at(self._by_atom(q), actions), self._training.is_huber
+        with torch.no_grad():
+            errors: Tensor = (taken[:, None] - aims).where(weights > 0, 0)
+            if len(taken) == 1:
+                slopes = loss_slope(errors, is_huber)
+            else:
+                quantiles = (torch.arange(len(taken), device=taken.device) + 0.5) / len(taken)
+                slopes = quantile_slope(errors, quantiles[:, None, None], is_huber)
         # `backward(gradient=slopes)` is the same, but imports SymPy, which takes half a second.
+        total = (taken * (weights * slopes.mean(1))).sum()
         parameters: list[Tensor] = list(self._online.trained.values())
-        gradients = torch.autograd.grad(at(q, actions) @ slopes, parameters, materialize_grads=True)
+        gradients = torch.autograd.grad(total, parameters, materialize_grads=True)
         self._descend(parameters, [part.contiguous() for part in gradients], *clock)
-        return errors
+        return errors.mean((0, 1))
+
+    def _by_atom(self, outputs: Any) -> Tensor:
+        """Indexed [atom, sample, action]."""
+        return torch.unflatten(outputs, 1, (-1, self._online.architecture.atoms)).permute(2, 0, 1)
 
     @property
     def _is_recurrent(self) -> bool:
@@ -170,14 +184,14 @@ class TorchTrainer:
     def _values(
         self, network: Network, stack: Tensor, ahead: Tensor, before: bool, after: bool
     ) -> tuple[Tensor | None, Tensor | None]:
-        """Those before the steps and those after them, as far as they are asked for."""
+        """The outputs before the steps and those after them, as far as they are asked for."""
         count = len(ahead)
         if self._is_recurrent or (before and after):
-            q = network(stack, len(self.sampler.rows))[0]
+            q = network.outputs(stack, len(self.sampler.rows))[0]
             return q[:count], q[ahead] if self._is_recurrent else q[count:]
         return (
-            network(stack[:count])[0] if before else None,
-            network(stack[count:])[0] if after else None,
+            network.outputs(stack[:count])[0] if before else None,
+            network.outputs(stack[count:])[0] if after else None,
         )
 
     @torch.no_grad()

@@ -7,7 +7,7 @@ operation here has both forms. An illegal action's value is −∞, so all of th
 import math
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba.extending import overload
@@ -32,6 +32,9 @@ class Transition(NamedTuple):
     next_q: Values
     target_q: Values
     next_target_q: Values
+    next_atom: Values = 0.0
+    """For a network with several outputs for each action, whose means are the values above: the
+    target network's next outputs of one rank. The rule is asked about each rank in turn."""
 
 
 Target = Callable[[Any, Transition], Values]
@@ -67,7 +70,7 @@ def argbest(q: Values) -> Values:
     return choice
 
 
-@_operation(lambda q, action: q.gather(-1, action.unsqueeze(-1)).squeeze(-1))
+@_operation(lambda q, action: q.gather(-1, action.expand(q.shape[:-1]).unsqueeze(-1)).squeeze(-1))
 def at(q: Values, action: Values) -> Values:
     return q[action]
 
@@ -90,6 +93,12 @@ def clip(value: Values, low: float, high: float) -> Values:
 def loss_slope(error: Values, is_huber: bool) -> Values:
     """The loss's derivative by the Q-value, which is `error` above its target."""
     return clip(error, -1.0, 1.0) if is_huber else 2.0 * error
+
+
+@rule
+def quantile_slope(error: Values, quantile: Values, is_huber: bool) -> Values:
+    """The same for quantile regression (Dabney et al. 2018)."""
+    return abs((error > 0) * 1.0 - quantile) * loss_slope(error, is_huber)
 
 
 @rule
@@ -121,11 +130,11 @@ class _Trial:
 
     def __getattr__(self, name: str) -> Any:
         self.read.add(name)
-        return getattr(Transition(0, 1.0, 1.0, *np.ones((4, 2))), name)
+        return getattr(Transition(0, 1.0, 1.0, *np.ones((5, 2))), name)
 
 
 def fields_read(target: Target, keys: Record) -> set[str]:
     """With these keys. A network is spared the passes whose values the rule never looks at."""
-    trial: Any = _Trial()
-    target(keys, trial)
-    return set(trial.read)
+    trial = _Trial()
+    target(keys, cast(Transition, trial))
+    return trial.read | ({"next_target_q"} if "next_atom" in trial.read else set())

@@ -26,7 +26,7 @@ from rlcli.runs.writer import CONFIG, remove
 RETIRED = ("block_size", "compile")
 ADDED = dict.fromkeys(
     ("layer_norm", "cuda_graph", "normalise_inputs", "normalise_rewards", "n_step_cut"), False
-)
+) | {"gradient_steps": 1, "trace_decay": 1.0}
 """DQN's later keys, with the values under which it learns as it did."""
 _DQN_KEYS = (
     "name alpha alpha_decay gamma network hidden channels kernels strides padding memory sequence "

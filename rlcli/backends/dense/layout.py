@@ -24,7 +24,7 @@ rest are places in memory. Padding holds zeros throughout; `ones` has a 1 for ea
 
 _SHAPE = (
     "set_size",
-    "actions",
+    "values",
     "zeros",
     "transposed",
     "sample_stride",
@@ -43,7 +43,8 @@ HEAD = np.dtype(
     + [("count", np.int64)],
     align=True,
 )
-"""`set_size` is that of a set of parameters. The last two fields describe the inputs now loaded."""
+"""`set_size` is that of a set of parameters, and `values` counts the outputs but for a dueling
+network's last. The last two fields describe the inputs now loaded."""
 
 ENTRY = np.dtype([("input", np.int32), ("value", np.float32)])
 
@@ -113,7 +114,7 @@ def new_network(
     for layer in layers:
         memory[layer.ones :][: layer.outputs] = 1
     head.dueling, head.layer_norm = architecture.dueling, norm
-    head.actions = architecture.outputs - architecture.dueling
+    head.values = architecture.outputs - architecture.dueling
     first_inputs, *loaded = _input_room(architecture, head, rows)
     return Network(memory, heads, layers, first_inputs, offsets, scales, *loaded)
 

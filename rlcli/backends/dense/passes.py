@@ -18,8 +18,8 @@ from rlcli.kernels import Array, Record, routine, rule
 
 
 @routine
-def forward(network: Network, which: int, q: Array) -> None:
-    """Write each loaded sample's Q-values under one set of parameters."""
+def forward(network: Network, which: int) -> None:
+    """Under one set of parameters."""
     memory, head, last = network.memory, network.head[0], len(network.layers) - 1
     base, count = which * head.set_size, head.count
     for number in range(last + 1):
@@ -33,31 +33,49 @@ def forward(network: Network, which: int, q: Array) -> None:
             multiply(memory, made, given, weight, base + layer.bias, floor, shape)
         if is_normalised:
             _normalise(memory, layer, base, count, head.zeros)
-    layer = network.layers[last]
+
+
+@routine
+def read_outputs(network: Network, q: Array) -> None:
+    """Each loaded sample's, after a forward pass. A narrower `q` gets each action's mean."""
+    memory, head, layer = network.memory, network.head[0], network.layers[-1]
+    values, atoms = head.values, head.values // q.shape[1]
     for sample in range(len(q)):
         at, level = layer.made + network.places[sample] * layer.stride, 0.0
         if head.dueling:  # the last output is the state's value (Wang et al. 2016)
-            for action in range(head.actions):
-                level += memory[np.uint64(at + action)]
-            level = memory[at + head.actions] - level / head.actions
-        for action in range(head.actions):
-            q[sample, action] = memory[np.uint64(at + action)] + level
+            level = memory[at + values] - _mean(memory, at, values)
+        if atoms == 1:
+            for output in range(values):
+                q[sample, output] = memory[np.uint64(at + output)] + level
+        else:
+            for action in range(q.shape[1]):
+                q[sample, action] = _mean(memory, at + action * atoms, atoms) + level
+
+
+@rule
+def _mean(memory: Array, start: int, count: int) -> float:
+    summed = 0.0
+    for at in range(start, start + count):
+        summed += memory[np.uint64(at)]
+    return summed / count
 
 
 @routine
 def backward(network: Network, actions: Array, slopes: Array) -> None:
-    """After a forward pass on the weights: the gradient of Σ slope × Q(sample, action)."""
+    """After a forward pass on the weights: the gradient of Σ slope × output. `slopes` is indexed
+    [sample, atom], for the outputs of that sample's action."""
     memory, head, layer = network.memory, network.head[0], network.layers[-1]
     base, count, zero = GRADIENT * head.set_size, head.count, load(network.memory, head.zeros)
     for at in range(0, count * layer.stride, LANES):
         store(memory, layer.slopes + at, zero)
     for sample in range(len(slopes)):
         at = layer.slopes + network.places[sample] * layer.stride
-        memory[at + actions[sample]] += slopes[sample]
+        for atom in range(slopes.shape[1]):
+            memory[at + actions[sample] * slopes.shape[1] + atom] += slopes[sample, atom]
         if head.dueling:
-            memory[at + head.actions] += slopes[sample]
-            for action in range(head.actions):
-                memory[np.uint64(at + action)] -= slopes[sample] / head.actions
+            memory[at + head.values] += slopes[sample, 0]
+            for output in range(head.values):
+                memory[np.uint64(at + output)] -= slopes[sample, 0] / head.values
 
     for number in range(len(network.layers) - 1, -1, -1):
         layer = network.layers[number]

@@ -5,7 +5,7 @@ import numpy as np
 from rlcli.backends.architecture import Architecture
 from rlcli.backends.dense.inputs import load_inputs
 from rlcli.backends.dense.layout import WEIGHTS, Network, new_network, tensors
-from rlcli.backends.dense.passes import forward
+from rlcli.backends.dense.passes import forward, read_outputs
 from rlcli.backends.q_network import Predict, Weights
 from rlcli.kernels import Array, kernel
 
@@ -18,7 +18,8 @@ def predict(network: Network, frames: Array, rows: Array, q: Array) -> None:
     for first in range(0, len(rows), len(network.places)):
         end = first + len(network.places)
         load_inputs(network, frames, rows[first:end])
-        forward(network, WEIGHTS, q[first:end])
+        forward(network, WEIGHTS)
+        read_outputs(network, q[first:end])
 
 
 def dense_predictor(architecture: Architecture, weights: Weights) -> Predict:
@@ -26,7 +27,10 @@ def dense_predictor(architecture: Architecture, weights: Weights) -> Predict:
     network = new_network(architecture, offsets, scales, SAMPLES_AT_ONCE, trains=False)
     for name, part in tensors(network, WEIGHTS).items():
         part[...] = weights[name]
-    kind, actions = architecture.inputs.space.dtype, int(network.head[0].actions)
+    kind, actions = (
+        architecture.inputs.space.dtype,
+        architecture.outputs // architecture.atoms - architecture.dueling,
+    )
 
     def values(stack: Array, state: Array) -> tuple[Array, Array]:
         count, frames = stack.shape[:2]

@@ -52,6 +52,16 @@ class Network(nn.Module):
         self, stack: Tensor, steps: int = 1, state: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None]:
         """Q-values and the next recurrent state, for observations [step × batch, frame, ...]."""
+        outputs, state = self.outputs(stack, steps, state)
+        return self.means(outputs), state
+
+    def means(self, outputs: Tensor) -> Tensor:
+        atoms = self.architecture.atoms
+        return outputs if atoms == 1 else torch.unflatten(outputs, 1, (-1, atoms)).mean(2)
+
+    def outputs(
+        self, stack: Tensor, steps: int = 1, state: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
         inputs, x = self.architecture.inputs, stack.movedim(1, -2).flatten(-2)
         if inputs.is_one_hot:
             x = x + self.first_inputs
