@@ -28,7 +28,7 @@ def offered(environment):
         (["list", "op"], ["optimizer"]),
         (["train", "launcher", "="], ["local", "ray"]),
         (["train", "seeds", "=", "2", "policy", "=", "b"], ["boltzmann"]),
-        (["train", "policy", "=", "greedy,e"], ["greedy,epsilon_greedy"]),
+        (["train", "policy", "=", "greedy,ep"], ["greedy,epsilon_greedy"]),
         (["train", "env", "=", "maze", "see"], ["seed=", "seeds="]),
         (["sweep", "env.sli"], ["env.slip=", "env.slip=VALUE"]),
     ],
