@@ -1,6 +1,8 @@
 import copy
 import math
 import re
+import subprocess
+import sys
 from dataclasses import make_dataclass
 from pathlib import Path
 
@@ -335,7 +337,7 @@ def test_it_works_inside_another_hydra_application(tmp_path, monkeypatch):
             Catalog().defaults({"env": "missing"})
         after = hydra.compose("app", return_hydra_config=True)
         assert OmegaConf.to_container(after) == OmegaConf.to_container(before)
-        assert "rate" in hydra.compose("config")
+        assert list(hydra.compose("config")) == ["rate"]
 
 
 def test_an_experiment_leaves_nothing_behind_in_later_configs(tmp_path):
@@ -411,6 +413,13 @@ def test_a_bad_preset_is_refused(name, text, message):
     write("mine", {name: text})
     with pytest.raises(InputError, match=re.escape(message)):
         Request((), None, "mine")
+
+
+def test_training_a_table_imports_no_linear_algebra_and_no_pytorch():
+    command = [sys.executable, "-X", "importtime", "-m", "rlcli", "train", "limit=99"]
+    imports = subprocess.run(command, capture_output=True, check=True).stderr
+    assert re.search(rb"\| +numba$", imports, re.M)
+    assert not re.search(rb"\| +(scipy.linalg|torch)$", imports, re.M)
 
 
 @pytest.mark.parametrize("game", ["maze", "pursuit"])

@@ -19,11 +19,13 @@ def watched(
     job: Callable[..., Results], *arguments: Any, tensorboard: bool = False, **options: Any
 ) -> Results:
     """Run a job with its progress shown. With `tensorboard`, its folders then get event files."""
+    from rlcli.cli.numba_start import start_numba
     from rlcli.cli.progress import progress_display
     from rlcli.report import events
 
     if tensorboard:
         events.require_tensorboard()
+    start_numba()
     with progress_display() as watcher:
         results = job(*arguments, watcher=watcher, **options)
     if tensorboard:
