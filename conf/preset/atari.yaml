@@ -10,7 +10,13 @@ agent:
   strides: [4, 2, 1]
   padding: false
   frames: 4
-  dueling: false
+  layer_norm: false
+  normalise_inputs: false
+  replay_size: 100000
+  target_rate: 1.0
+  n_step_cut: false
+  normalise_rewards: false
+  advantage: 0.0
   batch_size: 32
   num_envs: 4
   steps_per_update: 4
@@ -22,4 +28,6 @@ agent:
   reward_scale: 1.0
   reward_clip: 1.0
 policy: {epsilon: 0.05}
-eval: {curve_episodes: 1}
+eval:
+  steps: = min(limit // 20, 10000000)
+  curve_episodes: 1

@@ -1,8 +1,10 @@
-# Every algorithm that learns a network takes those of these keys that it has, in every game.
+# One recipe for every algorithm that learns a network, in every game that has no preset of its own.
+# Each algorithm takes those of these keys that it has.
+default_policy: ez_greedy
 agent:
-  alpha: 0.001
-  alpha_decay: 0.0
-  gamma: 0.99
+  alpha: 0.002
+  alpha_decay: 1.0
+  gamma: 0.995
   network: auto
   hidden: [64, 64]
   channels: [16, 16]
@@ -14,30 +16,32 @@ agent:
   burn_in: = sequence // 4
   frames: 1
   dueling: false
-  layer_norm: false
+  layer_norm: true
   one_hot: false
-  normalise_inputs: false
+  normalise_inputs: true
   centre: false
   contrast: [1.0]
-  batch_size: 128
-  num_envs: 64
-  steps_per_update: 32
-  replay_size: 100000
+  batch_size: 64
+  num_envs: 16
+  steps_per_update: 2
+  gradient_steps: 1
+  replay_size: 1000000
   learning_starts: = min(1000, limit // 10)
-  target_every: 1000
-  target_rate: 1.0
+  target_every: = steps_per_update
+  target_rate: 0.02
   double: false
-  n_step: 1
-  n_step_cut: false
+  n_step: 8
+  n_step_cut: true
+  trace_decay: 1.0
   priority: 0.0
   importance: 0.4
   gradient_clip: null
-  loss: huber
-  normalise_rewards: false
+  loss: squared
+  normalise_rewards: true
   reward_scale: 1.0
   reward_clip: null
-  advantage: 0.0
-  advantage_clip: 1.0
+  advantage: 0.5
+  advantage_clip: 100.0
   exploring_starts: 0.0
   exploring_steps: 10
   cuda_graph: false

@@ -141,8 +141,8 @@ class Catalog:
         usual = self.defaults(named | {g: o for g, o in choices.items() if g != "experiment"})
         return [key for key, value in changed.values.items() if usual.values.get(key) != value]
 
-    def _defaults_of(self, choices: Mapping[str, str]) -> Defaults:
-        tree, chosen = compose(choices, self.config_dir)
+    def _defaults_of(self, choices: Mapping[str, str], policy: str | None = None) -> Defaults:
+        tree, chosen = compose(choices, self.config_dir, policy)
         values = dict(flatten(tree))
         _refuse_tuned(values, chosen["env"])
         names = {group: values.pop(f"{group}.name", chosen[group]) for group in GROUPS[:-1]}
@@ -151,6 +151,9 @@ class Catalog:
         }
         games = dict.fromkeys([values.pop("env.presets", chosen["env"]), chosen["env"]])
         values = self._preset_values(classes, games, values) | values
+        usual = values.pop("agent.default_policy", values.pop("default_policy", chosen["policy"]))
+        if not (policy or "policy" in choices or usual == chosen["policy"]):
+            return self._defaults_of(choices, usual)
         for group, name in names.items():
             # An option that inherits a name but brings its own class must be saved under its own.
             inherited = name != chosen[group] and name in self.options(group)

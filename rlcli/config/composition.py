@@ -28,11 +28,14 @@ _UNUSED = ("output", "launcher", "sweeper", "help", "hydra_help", "hydra_logging
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def compose(choices: Mapping[str, str], config_dir: Path | None) -> tuple[Any, dict[str, Any]]:
+def compose(
+    choices: Mapping[str, str], config_dir: Path | None, policy: str | None = None
+) -> tuple[Any, dict[str, Any]]:
     """The chosen options' files as nested dicts, still unresolved and without the presets, and the
-    option that each group ends with."""
-    unused = [{f"override hydra/{group}": None} for group in _UNUSED]
-    primary: dict[str, Any] = {"defaults": ["option_groups", "_self_", *unused]}
+    option that each group ends with. `policy` is that group's option unless another is chosen."""
+    groups = yaml.safe_load((CONF / "option_groups.yaml").read_bytes())["defaults"]
+    groups = [{"policy": policy} if policy and "policy" in each else each for each in groups]
+    primary: dict[str, Any] = {"defaults": groups + [{f"override hydra/{g}": None} for g in _UNUSED]}
     if config_dir:
         primary["hydra"] = {"searchpath": ["pkg://rlcli.conf"]}
     overrides = [f"{group}='{option}'" for group, option in choices.items()]

@@ -1,17 +1,11 @@
 env: {id: CartPole-v1}
-limit: 250000
+limit: 100000
 agent:
-  alpha: 0.002
-  alpha_decay: 1.0
-  num_envs: 16
-  steps_per_update: 16
-  target_every: 1024
-  n_step: 8
-  loss: squared
-  reward_scale: 0.1
+  # Convolutions are for large images alone: on small ones, dense layers are several times as fast.
+  network: = "cnn" if features > 10000 else "mlp"
+  one_hot: = finite
 policy:
-  epsilon: 0.1
-  duration: = max(1, (limit if unit == "step" else episodes or limit // max_steps) // 8)
+  duration: = max(1, 0.3 * (limit if unit == "step" else episodes or limit // max_steps))
 eval:
   episodes: null
   steps: = min(max(20000, limit // 5), 10000000)
@@ -19,9 +13,5 @@ eval:
   curve_episodes: 2
 sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}
 variants:
-  finite: [gym/network_small, gym/network_finite]
-  compiled: gym/network_compiled
-  tiny: [gym/network_small, gym/network_tiny]
-  image: gym/network_image
   exact: gym/exact
-  atari: [atari, gym/network_atari]
+  atari: atari

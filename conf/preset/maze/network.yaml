@@ -12,6 +12,15 @@ agent:
   advantage: 0.98
   advantage_clip: 2.0
   exploring_starts: 0.9
+  layer_norm: false
+  normalise_inputs: false
+  num_envs: 64
+  target_rate: 1.0
+  n_step: 1
+  n_step_cut: false
+  loss: huber
+  normalise_rewards: false
+default_policy: epsilon_greedy
 policy: {epsilon: 0.3, temperature: 1.0}
 eval: {episodes: 20, curve_episodes: 1}
 optimizer: {slices: 8}

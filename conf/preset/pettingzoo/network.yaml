@@ -1,17 +1,11 @@
 env: {id: sisl/pursuit-v6}
 limit: 20000
 agent:
-  alpha_decay: 0.99
-  gamma: 0.95
-  network: = "cnn" if image and features > 1000 else "mlp"
+  # Convolutions are for large images alone: on small ones, dense layers are several times as fast.
+  network: = "cnn" if features > 10000 else "mlp"
   one_hot: = finite
-  dueling: true
-  num_envs: 4
-  steps_per_update: 1
-  target_every: 250
-  double: true
-  n_step: 3
-  loss: squared
+policy:
+  duration: = max(1, 0.3 * (limit if unit == "step" else episodes or limit // max_steps))
 eval:
   episodes: null
   steps: = min(max(2000, limit // 20), 10000000)
@@ -19,5 +13,4 @@ eval:
   curve_episodes: 1
 sweep: {trials: 8, seeds: 1, race_seeds: 1, finalists: 2, test_seeds: 2}
 variants:
-  sisl_pursuit: pettingzoo/network_sisl_pursuit
   atari: atari

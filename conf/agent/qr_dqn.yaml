@@ -1,0 +1,7 @@
+defaults:
+  - family: network
+
+_target_: rlcli.agents.qr_dqn.QRDQN
+name: qr_dqn
+quantiles: 16
+loss: huber

@@ -1,2 +1,0 @@
-eval:
-  steps: = min(limit // 20, 10000000)

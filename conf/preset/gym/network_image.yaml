@@ -1,1 +1,0 @@
-agent: {alpha: 0.001}
