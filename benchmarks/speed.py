@@ -36,6 +36,17 @@ SMALL_UPDATES = (
     f"{BLOB} agent.hidden=[64,64] agent.batch_size=64 agent.num_envs=4 agent.steps_per_update=4 "
     "eval.episodes=100 eval.every=0"
 )
+SWITCHES = (
+    "agent.layer_norm=true",
+    "agent.dueling=true",
+    "agent.double=true",
+    "agent.advantage=0.5",
+    "agent.n_step=8",
+    "agent.priority=0.6",
+    "agent.gradient_clip=1",
+    "agent.frames=4",
+    "agent.normalise_rewards=true",
+)
 BRIEF_SB3 = {"Stable-Baselines3": "limit=12000 seeds=1 agent.learning_starts=100"}
 
 
@@ -141,6 +152,17 @@ def updates() -> None:
         contest(f"DQN, `{task}`", f"{SMALL_UPDATES} {task} limit={limit}", entrants, "updates")
 
 
+def variants() -> None:
+    """JAX has none of the switches on, which spares it their cost."""
+    entrants = {"rlcli": "", "JAX": ""}
+    for width, limit in ((32, 400_000), (128, 100_000), (256, 40_000), (512, 12_000)):
+        hidden = f"agent.hidden=[{width},{width}]"
+        contest(f"`{hidden}`", f"{SMALL_UPDATES} {hidden} limit={limit}", entrants, "updates")
+    for switch in SWITCHES:
+        entrants = {"rlcli": switch, "JAX": ""}
+        contest(f"`{switch}`", f"{SMALL_UPDATES} limit=100000", entrants, "updates")
+
+
 def results() -> None:
     entrants = {"rlcli": "", "NumPy loop": "", "JAX, table": ""}
     contest("11×11 maze, table", "env=maze", entrants, "seconds", 2)
@@ -162,7 +184,7 @@ def gpu() -> None:
 
 
 SECTIONS: dict[str, Callable[[], None]] = {
-    section.__name__: section for section in (tables, updates, results, cartpole, gpu)
+    section.__name__: section for section in (tables, updates, variants, results, cartpole, gpu)
 }
 
 
