@@ -42,8 +42,12 @@ def run(*words):
     """Its JSON objects, and the processor time that it took."""
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     command = [sys.executable, "-m", "rlcli", *map(str, words), "--json"]
-    lines = subprocess.run(command, stdout=subprocess.PIPE, check=True, text=True).stdout.splitlines()
-    return list(map(json.loads, lines)), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    lines = subprocess.run(
+        command, stdout=subprocess.PIPE, check=True, text=True
+    ).stdout.splitlines()
+    return list(map(json.loads, lines)), sum(
+        resource.getrusage(resource.RUSAGE_CHILDREN)[:2]
+    ) - before
 
 
 def reproduce(name, root):
@@ -54,7 +58,9 @@ def reproduce(name, root):
     print(f"{name}: {len(results[0]['seeds'])} seeds, {training:.1f} s + {reporting:.1f} s")
     if FIGURES[name] is None:
         for each in (each for each in results if each["label"]["agent.alpha"] == 1):
-            print(f"  {each['name']}: {each['train_return_mean']:.1f} ± {each['train_return_se']:.1f}")
+            print(
+                f"  {each['name']}: {each['train_return_mean']:.1f} ± {each['train_return_se']:.1f}"
+            )
         return
     curve, last = FIGURES[name]
     lines = defaultdict(list)

@@ -9,8 +9,8 @@ from rlcli.config.request import Overrides, Request, as_list, user_path
 from rlcli.config.saved import saved_request
 from rlcli.errors import InputError
 from rlcli.jobs.train import entries_of, finish_training, store_of
+from rlcli.runner import format1
 from rlcli.runner.experiment import Experiment, Run
-from rlcli.runner.format1 import Format1
 from rlcli.runner.population import open_pool
 from rlcli.runner.resources import check_memory
 from rlcli.runner.watcher import Watcher
@@ -56,10 +56,11 @@ def resume(
 
         if plan.kind == "sweep":
             return _resume_sweeps(root, plan, requests(), watcher)
-        experiments, is_finished = runs([]), _is_finished(root, plan)
+        experiments = runs([])
         _check_runs(root, plan, experiments)
-        # A lower limit takes the place of an extension that has not been finished.
-        withdraws = not is_finished and bool(plan.extensions) and 0 < limit < plan.extensions[-1]
+        # A lower limit takes the place of an extension whose results are not yet being written.
+        last = max(plan.extensions, default=0)
+        withdraws = 0 < limit < last and experiments[0].run.limit < last
         kept = replace(plan, extensions=plan.extensions[: -1 if withdraws else None])
         if extends := not _has_limit(kept, limit):
             _check_extension(kept, experiments, limit)
@@ -69,7 +70,7 @@ def resume(
         _warn_of_restarts(experiments, watcher)
         _migrate(root, plan, experiments)
         if withdraws:
-            watcher.say(f"The extension to {plan.extensions[-1]:,} steps is withdrawn.")
+            watcher.say(f"The extension to {last:,} steps is withdrawn.")
             store_of(root, plan, experiments).withdraw()
             (plan := kept).write(root)
         with open_pool(experiments) as pool:
@@ -84,9 +85,10 @@ def resume(
 
 def _migrate(root: Path, plan: Plan, experiments: list[Experiment]) -> None:
     """Rewrite any checkpoints of format 1, which are known by the limits that they began with."""
-    if Format1(root / RESUME):
+    if format1.paths_in(root / RESUME):
         store, pairs = store_of(root, plan, experiments), zip(experiments, plan.parts, strict=True)
-        store.enrol(entries_of([each.with_limit(part.limit) for each, part in pairs]))
+        entries = entries_of([each.with_limit(part.limit) for each, part in pairs])
+        store.inherit(dict(enumerate(entries)), needs_weights=True)
         store.save()
         plan.write(root)
         store.drop_format1()

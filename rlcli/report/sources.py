@@ -20,6 +20,7 @@ from rlcli.runs.writer import CONFIG
 
 PAGE = "report.html"
 
+_LAID_OUT = ("maze", "changing_maze", "pursuit")
 _HOW_IT_IS_LEARNED = (
     "observation",
     "sight",
@@ -66,7 +67,7 @@ class Source:
     def task(self) -> dict[str, Any]:
         """The settings that must agree for returns to be comparable."""
         aside = [f"env.{name}" for name in _HOW_IT_IS_LEARNED]
-        if self.settings["env"] in ("maze", "pursuit") and self.settings.get("env.layout"):
+        if self.settings["env"] in _LAID_OUT and self.settings.get("env.layout"):
             aside += ["env.size", "env.layout_seed", "env.loops"]  # they describe a generated maze
         return {
             key: value
