@@ -173,15 +173,17 @@ def test_only_runs_on_one_task_are_compared(change, count):
     write_run("b", [0.5, 0.7], config=change)
     found = tasks("a", "b")
     assert len({task.title for task in found}) == count
-    assert sum(len(task.pairs) for task in found) == 2 - count
+    assert sum(len(task.pairs.listed) for task in found) == 2 - count
 
 
 def test_many_runs_are_set_against_the_best_and_corrected_for_every_pair():
     for number in range(10):
         write_run(f"grid/{number}_", [number + n / 10 for n in range(9)], config={"limit": number})
     (many,), (two,) = tasks("grid"), tasks("grid/9_", "grid/0_")
-    assert [pair.first.name for pair in many.pairs] == ["limit=9"] * 9
-    assert many.pairs[0].contrast.p_value == pytest.approx(45 * two.pairs[0].contrast.p_value)
+    assert [pair.first.name for pair in many.pairs.listed] == ["limit=9"] * 9
+    assert many.pairs.listed[0].contrast.p_value == pytest.approx(
+        45 * two.pairs.listed[0].contrast.p_value
+    )
     assert [sample.name for sample in many.leaders] == [f"limit={n}" for n in range(2, 10)]
 
 
