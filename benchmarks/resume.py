@@ -24,14 +24,14 @@ SWEEP = (
 )
 CASES = {
     "tabular": "train env.slip=0.2 limit=4e7",
-    "dqn": "train agent=dqn device=cpu env.slip=0.1 limit=1.5e5 agent.replay_size=2e4",
+    "dqn": "train agent=dqn device=cpu env.slip=0.1 limit=1e6 agent.replay_size=2e4",
     "two_agents": "train env=pong limit=1.5e7",
     "grid": "train env.slip=0.1 agent.alpha=0.1,0.5 policy=greedy,boltzmann seeds=4 limit=2e6",
     **{
         f"sweep_{name}": f"{SWEEP} optimizer={name}"
         for name in ("sa", "asa", "qmc", "random", "grid", "tpe", "cmaes")
     },
-    "dqn_workers": "train env=pong agent=dqn device=cpu limit=4e4 seeds=2 agent.block_size=1",
+    "dqn_workers": "train env=pong agent=dqn agent.network=lstm device=cpu limit=2e4 seeds=2",
 }
 GROWTH = {
     "steps": ("train env.slip=0.2 limit=3e7", "train env.slip=0.2 limit=3e8"),
@@ -122,7 +122,7 @@ def kills(name: str, scratch: Path) -> str:
 def cost(name: str, scratch: Path) -> str:
     """Timed from inside, because two whole runs differ by more than checkpoints cost."""
     import rlcli
-    from rlcli.runner.checkpointer import Keeper
+    from rlcli.runner.checkpointer import Checkpointer
     from rlcli.runner.store import Store
 
     gc.set_threshold(200_000)  # as the command does
@@ -141,7 +141,7 @@ def cost(name: str, scratch: Path) -> str:
 
     command, *overrides = COST[name].split()
     job, began = getattr(rlcli, command), time.perf_counter()
-    with timed(Keeper, "save_if_due"), timed(Store, "save_if_due"), timed(Store, "save"):
+    with timed(Checkpointer, "save_if_due"), timed(Store, "save_if_due"), timed(Store, "save"):
         job(overrides, out=scratch / "run")
     total = time.perf_counter() - began
     return f"{spent:.2f} s of {total:.1f} s, or {spent / total:.2%}"

@@ -12,6 +12,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlcli.config.request import Request
+from rlcli.core.rollouts import Rollouts
 from rlcli.core.sampler import learn_errors, sample
 from rlcli.envs.game import Dynamics, Game
 from rlcli.kernels import kernel, rule
@@ -140,6 +141,14 @@ def random_observations(game, *shape):
         game.dynamics.scatter(game.rules, state, draws[place])
         game.dynamics.observe(game.rules, state, 0, seen[place])
     return seen
+
+
+def random_returns(game, episodes):
+    """Indexed [episode, player]."""
+    rollouts = Rollouts(game, {}, game.open(episodes), np.uint64(1), range(episodes))
+    while rollouts.advance(10**6):
+        pass
+    return rollouts.returns
 
 
 def printed_by(script, **options):

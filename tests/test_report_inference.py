@@ -3,11 +3,10 @@ import itertools
 import numpy as np
 import pytest
 from scipy import stats
-from support import experiment
+from support import experiment, random_returns
 
 import rlcli
 from rlcli.report.inference import contrast, interquartile_mean, rate_interval
-from rlcli.runner.evaluation import play
 from rlcli.runner.intervals import estimate
 
 SEEDS = (3, 5, 10, 30)
@@ -91,7 +90,7 @@ def test_an_environment_without_limits_shows_a_standard_error(cli):
 )
 def test_random_play_reaches_the_limits_of_a_return_and_never_passes_them(overrides):
     game = experiment(overrides).game
-    returns = play(game, {}, np.uint64(1), 20_000).returns
+    returns = random_returns(game, 20_000)
     least, most = np.transpose(game.return_limits)
     assert returns.min(0) == pytest.approx(least)
     assert (returns.max(0) <= most + 1e-9).all()
@@ -101,7 +100,7 @@ def test_random_play_reaches_the_limits_of_a_return_and_never_passes_them(overri
 
 def test_each_team_has_limits_of_its_own():
     game = experiment("env=pursuit env.evaders=2 env.pursuers=1 env.max_steps=30").game
-    returns = play(game, {}, np.uint64(1), 2000).returns
+    returns = random_returns(game, 2000)
     least, most = np.transpose(game.return_limits)
     assert ((least - 1e-9 <= returns) & (returns <= most + 1e-9)).all()
     assert returns[:, 2].max() > most[0]
