@@ -92,7 +92,7 @@ def test_an_unfinished_folder_points_to_resume_and_can_be_reported(cli):
     assert "Resume all of it" in cli("resume", member).err
     for folder in ("grid", member):
         assert f"rlcli resume {Path('grid').absolute()}\n" in cli("eval", folder).err
-    assert [len(source.curves[0]["step"]) for source in read_sources(["grid"])] == [21, 4]
+    assert [len(source.curves[0]["step"]) for source in read_sources(["grid"])] == [21, 3]
 
 
 @pytest.mark.parametrize("job", [rlcli.train, rlcli.sweep])

@@ -51,7 +51,7 @@ class Store:
         self._files: dict[int, int] = {}
         """The latest file that has each task."""
         self._signatures: dict[int, int] = {}
-        """Of the tasks on disk that have failed or reached the present limit, until they are enrolled."""
+        """Of the tasks on disk that will train no more, until they are enrolled."""
         self._finished: set[int] = set()
         self._begun: set[int] = set()
         self._waiting_bytes = self._enrolled = self._last_file = 0
