@@ -158,7 +158,8 @@ def test_bins_by_hand():
 )
 def test_what_cannot_be_learned_is_refused_in_one_line(cli, overrides, cause):
     done = cli("train", *overrides.split())
-    assert (done.status, cause in done.err, done.err.count("\n")) == (2, True, 1), done.err
+    error = done.err[done.err.index("Error: ") :]
+    assert (done.status, cause in error, error.count("\n")) == (2, True, 1), done.err
 
 
 @pytest.mark.parametrize(

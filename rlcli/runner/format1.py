@@ -121,8 +121,9 @@ class Format1:
             with file.reading():
                 own, observations = _share(state, stored, member, entries[at].experiment)
                 outcome = file.outcome(saved["outcomes"][member], weights=True)
-                numbers = {name: int(saved[name]) for name in ("extension", "serial")}
-            yield Inherited(at, is_done, Snapshot(outcome, state=own, **numbers), observations)
+                snapshot = Snapshot(outcome, extension=int(saved["extension"]), state=own)
+                snapshot.serial = int(saved["serial"])
+            yield Inherited(at, is_done, snapshot, observations)
 
 
 def _possible_blocks(entries: Sequence[Entry], sizes: set[int]) -> Iterator[tuple[list[int], int]]:
@@ -141,7 +142,8 @@ def _possible_blocks(entries: Sequence[Entry], sizes: set[int]) -> Iterator[tupl
 
 def _families(entries: Sequence[Entry]) -> Iterator[list[int]]:
     """Positions that could share a block, the longest first."""
-    families, free = defaultdict(list), dict.fromkeys(("alpha", "alpha_decay", "gamma"))
+    families: dict[str, list[int]] = defaultdict(list)
+    free = dict.fromkeys(("alpha", "alpha_decay", "gamma"))
     for _, group in itertools.groupby(range(len(entries)), lambda at: id(entries[at].experiment)):
         yield (seeds := list(group))  # a held-out test kept the winner apart from the defaults
         config = entries[seeds[0]].experiment.config
