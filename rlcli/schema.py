@@ -34,8 +34,10 @@ class Key:
     """For a key that may name a file: turns the name into a value that needs no file."""
     is_private: bool = False
     """Never saved with a run or taken from a `--config` file, which may be a stranger's."""
-    names_code: Callable[[str], bool] | None = None
+    names_code: Callable[[Any], bool] | None = None
     """Whether a value makes Python import something. A file may give one only if it is trusted."""
+    reader: tuple[Callable[[Any], Any], str] | None = None
+    """For a type of its own: what converts a value or raises `ValueError`, and its description."""
     kind: Any = None
     optional: bool = False
 
@@ -57,6 +59,8 @@ class Key:
     @property
     def admits(self) -> str:
         """The type and range in words."""
+        if self.reader:
+            return self.reader[1]
         if get_origin(self.kind) is Literal:
             return "one of " + ", ".join(get_args(self.kind))
         nouns = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
@@ -72,6 +76,8 @@ class Key:
         return get_origin(self.kind) is tuple
 
     def _convert(self, value: Any) -> Any:
+        if self.reader:
+            return self.reader[0](value)
         if self.kind in (int, float):
             return self._number(value, self.kind)
         if self.kind is bool:

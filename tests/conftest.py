@@ -30,6 +30,11 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def _with_every_folder_a_strangers(monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", __file__)  # a file, in which no record can be kept
+
+
+@pytest.fixture(autouse=True)
 def _with_threads_however_brief_the_work(request, monkeypatch):
     if not request.node.get_closest_marker("usual_threads"):
         monkeypatch.setattr("rlcli.runner.launcher.THREADED_STEPS", 0)

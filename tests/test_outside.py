@@ -142,7 +142,7 @@ def test_bins_by_hand():
         ("env=gym env.id=Pendulum-v1 agent=dqn", "Q-learning needs discrete ones"),
         ("env=gym env.id=CartPole-v1", "Add env.bins=8"),
         ("env=gym env.id=CartPole-v1 env.bins=[3,3]", "has 4 continuous parts"),
-        ("env=gym env.id=CartPole-v1 env.bins=1000", "the limit is 100,000,000"),
+        ("env=gym env.id=CartPole-v1 env.bins=1000 agent=dyna_q", "this game has too many"),
         ("env=gym env.bins=3", "has no continuous values"),
         ("env=gym env.id=CartPol-v1", "Did you mean: `CartPole`?"),
         ("env=gym env.id=nowhere:Foo-v0", "No module named 'nowhere'"),
@@ -150,7 +150,7 @@ def test_bins_by_hand():
         (f"{ECHO} env.kwargs.kind=text", "have no fixed size"),
         ("env=gym agent=dqn agent.exploring_starts=0.5", "cannot start anywhere"),
         ("env=gym agent=dqn agent.replay_size=1e12 limit=1e12", "GB of memory"),
-        ("env=gym env.id=own_envs:Corridor-v0 env.kwargs.shared=true", "share their state"),
+        (f"{OWN}Corridor-v0 env.kwargs.shared=true env.processes=false", "share their state"),
         ("env=pettingzoo agent=dqn env.max_steps=100,600", "stops itself after 500 steps"),
         ("env=pettingzoo env.id=own_envs env.max_steps=9", "stops itself after 6 steps"),
         ("env=pettingzoo env.rho=0", "env.id=atari/pong-v3"),
@@ -231,7 +231,7 @@ def test_rho_is_the_scorers_reward_in_atari_pong():
 
 def test_the_seed_changes_two_player_pong():
     game = experiment("env=pettingzoo env.id=atari/pong-v3 agent=dqn").game
-    env = game.make(game.id, game.kwargs)
+    env = game.make(game.source)
 
     def screens(seed):
         env.reset(seed=seed)

@@ -190,6 +190,11 @@ class NetworkAgent(Agent, ABC):
             raise InputError(
                 "agent.dueling needs one output for each action: add agent.dueling=false."
             )
+        if game.takes_turns and self.has_memory(game):
+            raise InputError(
+                "A network with a memory cannot learn a turn-based game. Use agent.frames=1 and no "
+                "LSTM, and put the history that matters into the observation."
+            )
         if self.is_recurrent(game) and self.frames > 1:
             raise InputError(f"{kind} has a memory of its own: add agent.frames=1.")
         if self.is_recurrent(game) and self.burn_in >= self.sequence:

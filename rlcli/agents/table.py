@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 from rlcli.agents.agent import Agent, Seed
 from rlcli.backends.q_network import QNetwork, Weights
+from rlcli.core.growing import MOST_ENTRIES, grows, listed_values, state_shape
 from rlcli.core.mapping import QFunction, trainable_policies
 from rlcli.core.table import Method
 from rlcli.core.table_learner import Plan, TableLearner, arrays_in, size_of
@@ -18,7 +19,6 @@ from rlcli.policies.policy import Policy
 from rlcli.policies.ucb import Ucb, confidence_bonus
 from rlcli.schema import Key
 
-MOST_ENTRIES = 100_000_000
 MOST_ROWS_LISTED = 10_000
 """Up to so many, tiles are added up once for every row, and evaluation is then compiled."""
 
@@ -55,6 +55,13 @@ class TableAgent(Agent):
         return replace(cut, bins=tuple(self.tilings * count for count in cut.bins))  # type: ignore[no-any-return]
 
     def check(self, game: Game) -> None:
+        if grows(game, self.tilings):
+            if self.plans:
+                raise InputError(
+                    "A model needs a row for every observation, and this game has too many. "
+                    "Use agent=tabular, whose table grows with those that it meets."
+                )
+            return
         if (entries := tile_count(game, self.tilings) * game.actions) > MOST_ENTRIES:
             raise InputError(
                 f"A table for this game would have {entries:,} entries, and the limit is "
@@ -67,6 +74,8 @@ class TableAgent(Agent):
         self.method(policy)
 
     def policy_shapes(self, game: Game) -> dict[str, tuple[int, ...]]:
+        if grows(game, self.tilings):
+            return {"q": (0, game.actions), "states": state_shape(game)}
         return {"q": (tile_count(game, self.tilings), game.actions)}
 
     def training_bytes(self, game: Game, limit: int) -> int:
@@ -81,6 +90,8 @@ class TableAgent(Agent):
         return TableLearner(seed.game, self.progress(seed), plan, seed.frozen)
 
     def q_function(self, game: Game, weights: Weights, device: str) -> QFunction:
+        if grows(game, self.tilings):
+            return listed_values(weights["states"], weights["q"])
         q, tiling = weights["q"], tiling_of(game, self.tilings)
         if self.tilings == 1:
             return q

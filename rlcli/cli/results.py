@@ -48,6 +48,9 @@ def _run_rows(result: Result) -> list[tuple[str, str]]:
     if result["regret"] is not None:
         rows.append(("regret", figure(result["regret"])))
     rows.append(("random policy", random_of(result)))
+    if "baseline_return" in result:
+        noise = f" ± {figure(result['baseline_return_noise'])} (standard error)"
+        rows.append(("your baseline", figure(result["baseline_return"]) + noise))
     for name, agent in (result["agents"] or {}).items():
         within = "; {} {}".format(*uncertainty_of([agent], agent, 3))
         within = "" if agent["return_se"] is None else within

@@ -34,7 +34,7 @@ class _Keys(dict[str, Key]):
     """Under a key that takes arguments, such as `env.kwargs`, any name is a key too."""
 
     def __contains__(self, name: object) -> bool:
-        above = self.get(str(name).rpartition(".")[0])
+        above = self.get(".".join(str(name).split(".")[:2]))
         return super().__contains__(name) or (above is not None and above.kind is Arguments)
 
     def __missing__(self, name: str) -> Key:

@@ -34,10 +34,11 @@ class ExperimentFile:
     """In a saved config, what some of the values were worked out from."""
     by_hand: tuple[str, ...] = ()
     """The keys that someone chose to write. A saved config has every key, needed or not."""
+    text: str = ""
 
 
 def read_experiment_file(path: Path) -> ExperimentFile:
-    tree = _load(path)
+    text, tree = _load(path)
     chosen: dict[str, Any] = {}
     listed = tree.pop("defaults", None) or []
     for entry in listed if isinstance(listed, list) else [listed]:  # Hydra's way to choose options
@@ -68,11 +69,11 @@ def read_experiment_file(path: Path) -> ExperimentFile:
     space = take_section(values, SPACE)
     formulas = take_section(values, FORMULAS)
     return ExperimentFile(
-        path, choices, values, space, formulas, () if FORMULAS in tree else tuple(values)
+        path, choices, values, space, formulas, () if FORMULAS in tree else tuple(values), text
     )
 
 
-def _load(path: Path) -> dict[Any, Any]:
+def _load(path: Path) -> tuple[str, dict[Any, Any]]:
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(LARGEST_FILE + 1)
@@ -93,7 +94,7 @@ def _load(path: Path) -> dict[Any, Any]:
         raise InputError(f"{path}{line}: {error.problem}. {hint}".strip()) from None
     except (yaml.YAMLError, OmegaConfBaseException, RecursionError) as error:
         raise InputError(f"{path} is not YAML in UTF-8: {str(error).splitlines()[0]}") from None
-    return dict(tree)
+    return text, dict(tree)
 
 
 def _check_nodes(path: Path, root: yaml.Node) -> None:

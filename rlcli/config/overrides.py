@@ -43,7 +43,8 @@ def read_value(name: str, key: Key, text: str) -> Any:
     """A plain value, `Choices` or an `Interval`; none of them checked against the key yet."""
     if key.kind is Any:
         return parse_value(name, text)
-    if key.names_code and "," not in text and not text.startswith(("'", '"', "choice(")):
+    is_name = key.names_code and key.kind is str and text != "null"
+    if is_name and "," not in text and not text.startswith(("'", '"', "choice(")):
         return text.strip()
     if text.lstrip().startswith("=") and key.kind is not str:
         return text.strip()

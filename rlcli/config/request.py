@@ -17,8 +17,10 @@ from rlcli.config.ranges import Interval, Range
 from rlcli.config.run_folder import config_dir_for, frozen_policy
 from rlcli.config.trust import GuardedVariant
 from rlcli.envs.game import Game
+from rlcli.envs.outside import modules
 from rlcli.errors import InputError, nearest_spelling
 from rlcli.runner.experiment import MOST_SEEDS, Experiment
+from rlcli.runs import own
 from rlcli.runs.reader import open_run
 from rlcli.runs.writer import SUMMARY
 from rlcli.schema import Arguments, Key
@@ -26,8 +28,13 @@ from rlcli.schema import Arguments, Key
 Overrides = Iterable[str] | Mapping[str, Any] | str
 MOST_CONFIGURATIONS = 10_000
 _EVERY_OUTSIDE_KEY = {f"env.{name}" for name in ("id", "kwargs", "bins", "bin_low", "bin_high")}
-_EARLIER_CHANNELS = '= "first" if thin_first_axis else "last"'
-"""How the network of a run that was saved without `env.channels` reads its images."""
+_EARLIER_OUTSIDE = {
+    "env.channels": '= "first" if thin_first_axis else "last"',
+    "env.masks": False,
+    "env.flatten": True,
+    "env.stats": [],
+}
+"""What held for a run that was saved without these keys."""
 
 
 class Request:
@@ -43,12 +50,13 @@ class Request:
         formulas: bool = True,
     ) -> None:
         """Without `formulas`, no value in a saved config follows an override."""
-        self.overrides, self._trust = as_list(overrides), trust
+        self.overrides, self._trusts_all = as_list(overrides), trust
         self.catalog = (
             Catalog(user_path(config_dir).absolute()) if config_dir else built_in_catalog()
         )
         self.typed = split_overrides(self.overrides)
         self._file = read_experiment_file(user_path(config)) if config else ExperimentFile()
+        self._trust = trust or (bool(config) and own.claim(self._file.path, self._file.text))
         if not formulas:
             self._file.formulas.clear()
 
@@ -158,8 +166,8 @@ class Request:
         label |= {k: typed[k] for k in line if k in keys and not isinstance(typed[k], Range)}
         if formulas:
             # A typed value of a key that names code replaces the file's before anything is built.
-            own = {k: typed[k] for k in typed if keys[k].names_code and not self._trust}
-            saved |= self._formulas_in_force(defaults, saved, own, formulas)
+            named = {k: typed[k] for k in typed if keys[k].names_code and not self._trust}
+            saved |= self._formulas_in_force(defaults, saved, named, formulas)
         preset = self.catalog.set_by_experiment(chosen)
         if "experiment" in self.typed and (both := [key for key in preset if key in saved]):
             raise InputError(f"{both[0]} is set by both the experiment and {self._file.path}.")
@@ -167,7 +175,9 @@ class Request:
         variant.distrust(self._file.path, () if self._trust else {*saved, *space} - typed.keys())
         if private := [name for name in variant.ranges if keys[name].is_private]:
             raise InputError(f"{private[0]} takes one value, since a grid would save its values.")
-        variant.load_frozen = cache(partial(_load_frozen, self._trust, self.catalog.config_dir))
+        variant.load_frozen = cache(
+            partial(_load_frozen, self._trusts_all, self.catalog.config_dir)
+        )
         variant.pinned |= set(preset)
         if folder := self.catalog.config_dir:
             for name in variant.values.keys() - saved.keys() - typed.keys():
@@ -185,7 +195,7 @@ class Request:
             if keys[name].is_private:
                 raise InputError(f"{file.path}: {name} can be given only on the command line.")
         if saved.keys() >= _EVERY_OUTSIDE_KEY:
-            saved.setdefault("env.channels", _EARLIER_CHANNELS)
+            saved = _EARLIER_OUTSIDE | saved
         saved = {k: _beside(file.path.parent, keys[k], value) for k, value in saved.items()}
         formulas = {
             name: text
@@ -268,8 +278,8 @@ def refuse_idle(games: list[Game], given: Container[str], source: str = "") -> N
 
 def _load_frozen(trust: bool, config_dir: Path | None, folder: str) -> Frozen:
     run = open_run(folder)
-    own = config_dir_for(run, trust, config_dir)
-    (variant,) = Request(["launcher=local", "device=cpu"], run.config_file, own, trust).variants
+    code = config_dir_for(run, trust, config_dir)
+    (variant,) = Request(["launcher=local", "device=cpu"], run.config_file, code, trust).variants
     return frozen_policy(run, variant.experiment({}, with_frozen=False))
 
 
@@ -293,7 +303,17 @@ def as_list(overrides: Overrides) -> list[str]:
 
 
 def _as_typed(value: Any) -> str:
-    return "null" if value is None else str(list(value) if isinstance(value, tuple) else value)
+    if callable(value):
+        return modules.name_of(value)
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{_as_item(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_as_item, value))}]"
+    return "null" if value is None else str(value)
+
+
+def _as_item(value: Any) -> str:
+    return repr(_as_typed(value)) if isinstance(value, str) or callable(value) else _as_typed(value)
 
 
 def user_path(name: str | Path) -> Path:

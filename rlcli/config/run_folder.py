@@ -7,12 +7,14 @@ from rlcli.config.catalog import FORMULAS
 from rlcli.envs.sides import RANDOM
 from rlcli.errors import InputError
 from rlcli.runner.experiment import Experiment
+from rlcli.runs import own
 from rlcli.runs.reader import SavedRun
 
 
 def config_dir_for(run: SavedRun, trust: bool, config_dir: str | Path | None) -> str | Path | None:
     """The given folder, or else the one that the run was trained with, if it is needed."""
     recorded = run.summary.get("config_dir")
+    trust = trust or (bool(run.summary.get("own_code")) and own.claim(run.folder, str(recorded)))
     if run.summary.get("own_code") and not (trust or config_dir):
         raise InputError(
             f"{run.folder} needs code from --config-dir {recorded}. If you trust that code, "

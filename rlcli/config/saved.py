@@ -1,5 +1,6 @@
 """A run folder's own config."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from rlcli.config.request import Request
@@ -27,8 +28,8 @@ def saved_request(
 
 
 def saved_experiment(
-    run: SavedRun, trust: bool, config_dir: str | Path | None = None
+    run: SavedRun, trust: bool, config_dir: str | Path | None = None, overrides: Iterable[str] = ()
 ) -> Experiment:
     """As it was trained, but on the CPU. The policies that it played against are not loaded."""
-    (variant,) = saved_request(run, ["device=cpu"], trust, config_dir).variants
+    (variant,) = saved_request(run, ["device=cpu", *overrides], trust, config_dir).variants
     return variant.experiment({}, with_frozen=False)

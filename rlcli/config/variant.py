@@ -159,7 +159,7 @@ class Variant:
             full_name = dotted(section, name)
             value = values[full_name]
             if key.kind is Arguments and isinstance(value, Mapping):
-                value = {**value, **take_section(dict(values), full_name)}
+                value = _nested(value, take_section(dict(values), full_name))
             if key.kind is not str and is_formula(value):
                 value = calculate(
                     full_name, value, {**names, **settings.measure(settled), **settled}
@@ -168,6 +168,15 @@ class Variant:
                 value = round(value) if whole else value
             settled[name] = key.check(full_name, value)
         return settings(**settled)
+
+
+def _nested(tree: Any, by_path: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy with these values at their dotted paths."""
+    tree = dict(tree) if isinstance(tree, Mapping) else {}
+    for path, value in by_path.items():
+        name, _, rest = path.partition(".")
+        tree[name] = _nested(tree.get(name), {rest: value}) if rest else value
+    return tree
 
 
 def names_in(experiment: Experiment) -> dict[str, Any]:

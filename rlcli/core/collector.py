@@ -123,7 +123,7 @@ class Playing(NamedTuple):
 def playing(
     dynamics: Dynamics, choose: Choose, width: int, on_step: Hook, on_start: Hook, *, trains: bool
 ) -> Playing:
-    reset, scatter, step, _, _, _, standing, mask, event, tick = dynamics
+    reset, scatter, step, _, _, _, standing, mask, event, tick, _ = dynamics
     act, note_masks = _acting(dynamics, choose, width), _masking(dynamics) if mask else None
     holds = isinstance(choose, Holding)
 
@@ -209,6 +209,43 @@ def playing(
         return True
 
     return Playing(start, collect)
+
+
+@cache
+def announcing(
+    dynamics: Dynamics, choose: Choose, width: int, *, trains: bool
+) -> Callable[[Rules, Array, Collector, int, int], None] | None:
+    """A rule with the arguments of `collect` but the sink. Called for every environment before a
+    round, it tells each the actions that `collect` will choose, and changes nothing."""
+    announce, standing = dynamics.announce, dynamics.standing
+    if announce is None:
+        return None
+    act, note_masks = _acting(dynamics, choose, width), dynamics.mask and _masking(dynamics)
+
+    @rule
+    def foresee(rules: Rules, states: Array, collector: Collector, env: int, place: int) -> None:
+        progress, state = collector.progress[0], states[env]
+        now = ((collector.first_episode + env) << 32) + collector.episodes[env].steps
+        if trains:
+            now = progress.steps + env
+            # An episode that ends earlier in the round would move such a schedule.
+            if progress.exploration.by_episode or now >= progress.limit:
+                return
+        level = scheduled(progress.exploration, now, progress.episodes)
+        if note_masks is not None:
+            note_masks(rules, state, collector.masks[BEFORE], True)
+        for player in range(len(collector.values)):
+            if standing(rules, state, player) == PLAYING:
+                held, draw = (
+                    collector.holds[env, player],
+                    draw_for(progress.key, now, CHOICE, player),
+                )
+                action, steps = held.action, held.steps
+                choice = act(rules, state, collector, env, player, place, level, draw)
+                collector.actions[player], held.action, held.steps = choice, action, steps
+        announce(rules, state, collector.actions)
+
+    return foresee
 
 
 def _acting(dynamics: Dynamics, choose: Choose, width: int) -> Callable[..., int]:

@@ -37,8 +37,8 @@ class Learner(Protocol):
         observations."""
 
     def restore(self, state: Mapping[str, Array], stored: Iterable[tuple[Array, Array]]) -> None:
-        """Go on from a saved state and its observations, oldest first. An environment in Python
-        starts a new episode."""
+        """Go on from a saved state and its observations, oldest first. Episodes that cannot be
+        replayed start again."""
 
 
 def play_state(collector: Collector, states: Array) -> dict[str, Array]:

@@ -41,7 +41,7 @@ def trainable_policies(game: Game) -> list[TrainablePolicy]:
     seats = ((side, name) for side in game.sides for name in side.players)
     for player, (side, own_name) in enumerate(seats):
         if side.role == LEARN:
-            name = side.name if side.shares else own_name
+            name = side.policy or side.name if side.shares else own_name
             found[name] = (*found.get(name, ()), player)
     is_alone = game.players == 1
     return [TrainablePolicy(name, found[name], "" if is_alone else f"{name}/") for name in found]

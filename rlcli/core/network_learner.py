@@ -10,7 +10,7 @@ import numpy as np
 
 from rlcli.backends.q_network import Weights
 from rlcli.core import priorities
-from rlcli.core.collector import Collector, new_collector, playing
+from rlcli.core.collector import Collector, announcing, new_collector, playing
 from rlcli.core.learner import play_state, restore_play
 from rlcli.core.mapping import PolicyMapping, QFunctions, trainable_policies
 from rlcli.core.progress import may_go_on
@@ -164,7 +164,7 @@ class NetworkLearner:
     def state(self) -> dict[str, Array]:
         buffer = self.recorder.buffer
         state = play_state(self._collector, self._copies.states) | self._memories
-        state |= scaling_state(buffer.scaling)
+        state |= scaling_state(buffer.scaling) | self._copies.episodes()
         state |= {f"replay/{name}": part for name, part in index_state(buffer).items()}
         for policy, trainer in self.trainers.items():
             leaves, tree = buffer.filled[0] * len(policy.players), trainer.own.sampler.tree
@@ -204,7 +204,7 @@ class NetworkLearner:
                 priorities.restore_priorities(tree, state[f"{policy.name}/priorities"])
             for which in SAVED_SETS:
                 trainer.load(which, under(f"{policy.name}/{which}/"))
-        self._copies.run(self._collect, self._round, LOOK if self._game.is_compiled else START)
+        self._copies.run(self._collect, self._round, LOOK if self._copies.replay(state) else START)
 
 
 class Round(NamedTuple):
@@ -223,6 +223,7 @@ START, PLAY, LOOK = range(3)
 @cache
 def _round_kernel(dynamics: Dynamics, choose: Choose, width: int) -> Callable[..., None]:
     start, collect = playing(dynamics, choose, width, *recording(dynamics.observe), trains=True)
+    announce = announcing(dynamics, choose, width, trains=True)
 
     @kernel
     def collect_round(rules: Rules, states: Array, round: Round, what: int) -> None:
@@ -231,6 +232,9 @@ def _round_kernel(dynamics: Dynamics, choose: Choose, width: int) -> Callable[..
         progress, buffer = collector.progress[0], recorder.buffer
         if what == START:
             start(rules, states, collector, recorder)
+        if announce is not None:
+            for env in range(len(buffer.heads) if what == PLAY else 0):
+                announce(rules, states, collector, env, env)
         for env in range(len(buffer.heads)):
             if what == PLAY and progress.steps < progress.limit:
                 collect(rules, states, collector, recorder, env, env)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlcli.core.collector import Collector, ignore, new_collector, playing
+from rlcli.core.collector import Collector, announcing, ignore, new_collector, playing
 from rlcli.core.mapping import PolicyMapping, QFunctions
 from rlcli.core.progress import new_progress
 from rlcli.envs.game import Copies, Dynamics, Game, Rules
@@ -64,6 +64,7 @@ def _add_rewards(rules: Rules, state: Record, collector: Collector, sink: _Sink,
 @cache
 def _play_kernel(dynamics: Dynamics, width: int) -> Callable[..., Any]:
     observe = dynamics.observe
+    announce = announcing(dynamics, choose_epsilon_greedy, width, trains=False)
     start, collect = playing(
         dynamics, choose_epsilon_greedy, width, _add_rewards, ignore, trains=False
     )
@@ -76,6 +77,9 @@ def _play_kernel(dynamics: Dynamics, width: int) -> Callable[..., Any]:
         go on to the front of `live`, write what their networks see next, and count them."""
         if stride == 0:
             start(rules, states, collector, sink)
+        elif announce is not None:
+            for place in range(len(live)):
+                announce(rules, states, collector, live[place], place)
         going_on = 0
         for place in range(len(live)):
             env = live[place]

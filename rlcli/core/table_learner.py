@@ -7,6 +7,7 @@ import numpy as np
 
 from rlcli.backends.q_network import Weights
 from rlcli.core.collector import new_collector
+from rlcli.core.growing import VisitedRows, grows, most_rows
 from rlcli.core.learner import play_state, restore_play
 from rlcli.core.mapping import PolicyMapping, QFunctions, as_table, trainable_policies
 from rlcli.core.table import Method, Size
@@ -29,8 +30,11 @@ class Plan(NamedTuple):
 
 def size_of(game: Game, tilings: int) -> Size:
     masked = game.actions if game.dynamics.mask else 0
-    tiles = tile_count(game, tilings)
-    return Size(game.table_rows, tiles, game.actions, masked, game.players, game.horizon)
+    if grows(game, tilings):
+        rows = tiles = most_rows(game)
+    else:
+        rows, tiles = game.table_rows, tile_count(game, tilings)
+    return Size(rows, tiles, game.actions, masked, game.players, game.horizon)
 
 
 def arrays_in(parts: Any, prefix: str = "") -> Iterator[tuple[str, Array]]:
@@ -47,11 +51,18 @@ class TableLearner:
         (method, keys, choose, bonus), self.progress, self._game = plan, progress, game
         tilings, averages = int(keys[0]["tilings"]), bool(keys[0]["sample_average"])
         self._size = size = size_of(game, tilings)
-        tables = {player: as_table(game, q) for player, q in frozen.items()}
+        self._visited = VisitedRows(game, frozen) if grows(game, tilings) else None
+        tables = (
+            dict(self._visited.frozen_tables)
+            if self._visited
+            else {player: as_table(game, q) for player, q in frozen.items()}
+        )
         self._stores, by_player = {}, {}
         for policy in trainable_policies(game):
             # Double precision: at γ 0.9, single cannot tell actions apart 150 moves from the goal.
-            q = np.full((size.tiles, size.actions), keys[0]["initial_q"] / tilings)
+            q = np.zeros((size.tiles, size.actions))  # which takes no room until it is written
+            if keys[0]["initial_q"]:
+                q[...] = keys[0]["initial_q"] / tilings
             counts = (
                 np.zeros((size.tiles * used, size.actions)) for used in (averages, bool(bonus))
             )
@@ -61,6 +72,8 @@ class TableLearner:
             if tilings == 1 and not bonus:  # otherwise the loop shows it a row, as a network does
                 tables |= dict.fromkeys(policy.players, q)
         self._copies, mapping = game.open(1), PolicyMapping(game, tables, training=True)
+        if self._visited:
+            self._copies.ask_for_rows(self._visited.row_of)
         self._collector = new_collector(game, mapping, progress, 1, is_logged=True)
         self.log = self._collector.log
         self._sink = Sink(
@@ -83,28 +96,37 @@ class TableLearner:
         self._run(min(until, int(self.progress[0]["steps"]) + self._stride))
 
     def weights(self) -> Weights:
-        return {prefix + "q": store.q for prefix, store in self._stores.items()}
+        found = {prefix + "q": self._used(store.q) for prefix, store in self._stores.items()}
+        if self._visited:
+            found |= dict.fromkeys((p + "states" for p in self._stores), self._visited.states())
+        return found
+
+    def _used(self, part: Array) -> Array:
+        return self._visited.used(part) if self._visited else part
 
     def _arrays(self) -> dict[str, Array]:
         found = {"turns": self._sink.turns, "masks": self._sink.masks}
         for prefix, store in self._stores.items():
             found |= arrays_in(store, f"table/{prefix}")
-        return {name: part for name, part in found.items() if part.size}
+        return {name: self._used(part) for name, part in found.items() if part.size}
 
     def state(self) -> dict[str, Array]:
         own = {name: _plain(part) for name, part in self._arrays().items()}
-        return play_state(self._collector, self._copies.states) | own
+        own |= {"visited": self._visited.states()} if self._visited else {}
+        return play_state(self._collector, self._copies.states) | own | self._copies.episodes()
 
     def new_observations(self) -> tuple[Array, Array]:
         return np.zeros(0, np.int64), np.zeros(0)
 
     def restore(self, state: Mapping[str, Array], stored: Iterable[tuple[Array, Array]]) -> None:
         restore_play(self._collector, self._copies.states, self._game, state)
+        if self._visited:
+            self._visited.restore(state["visited"])
         for name, part in self._arrays().items():
             _plain(part)[...] = state[name]
         if not self._is_sound():
             raise ValueError("it has an index that is out of range")
-        if not self._game.is_compiled:
+        if not self._copies.replay(state):
             self._run(0)
 
     def _is_sound(self) -> bool:

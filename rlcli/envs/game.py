@@ -1,7 +1,7 @@
 """What a game gives to the learners, the solver, Gymnasium and PettingZoo."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
@@ -70,6 +70,8 @@ class Dynamics(NamedTuple):
     """(rules, state): whether the episode that ended in this state had `Game.event`."""
     tick: Callable[[Rules, Record, int], None] | None = None
     """(rules, state, steps): before each step of training, tells it how many there have been."""
+    announce: Callable[[Rules, Record, Array], None] | None = None
+    """(rules, state, actions): those of the next step, so that slow copies can work at once."""
 
 
 class Model(NamedTuple):
@@ -94,6 +96,18 @@ class Copies:
     def run(self, loop: Callable[..., Any], *arguments: Any) -> Any:
         """Call a kernel whose first arguments are the rules and the states."""
         return loop(self.rules, self.states, *arguments)
+
+    def episodes(self) -> dict[str, Array]:
+        """What `replay` needs beside the states."""
+        return {}
+
+    def replay(self, saved: Mapping[str, Array]) -> bool:
+        """Bring the episodes to where they were. False if they must start again."""
+        return True
+
+    def ask_for_rows(self, row_of: Callable[[Array], int]) -> None:
+        """From now on, this gives `Dynamics.row` for an observation. See `can_list_states`."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -236,6 +250,20 @@ class Game(Settings, ABC):
     def steps_per_call(self) -> int:
         """How long a compiled loop may play on: progress and Ctrl-C wait for it to return."""
         return 1_000_000 // self.players if self.is_compiled else 200
+
+    @property
+    def is_replayable(self) -> bool:
+        """Whether a resumed run can go on with the episodes that were under way."""
+        return True
+
+    @property
+    def can_list_states(self) -> bool:
+        """Whether a table can give rows to observations as they are met."""
+        return False
+
+    @property
+    def takes_turns(self) -> bool:
+        return False
 
     @property
     def is_partly_seen(self) -> bool:

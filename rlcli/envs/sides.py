@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rlcli.errors import InputError, nearest_spelling
 from rlcli.schema import Key, plain_name
 
-LEARN, RANDOM, SCRIPTED = "learn", "random", "scripted"
+LEARN, RANDOM, SCRIPTED, HUMAN = "learn", "random", "scripted", "human"
 
 
 class Side(NamedTuple):
@@ -19,6 +19,8 @@ class Side(NamedTuple):
     scripts: tuple[str, ...] = ()
     shares: bool = True
     """Whether its players learn one table or network between them."""
+    policy: str = ""
+    """The name of that one, if other sides share it too."""
 
     @property
     def is_frozen(self) -> bool:

@@ -42,6 +42,8 @@ class Transitions:
     draw_chances: Array
     start_chances: Array
     """For the first states."""
+    legal: Array | None
+    """Indexed [action, state], if the game has masks."""
 
     def from_start(self, values: Array) -> float:
         return float((values[: len(self.start_chances)] * self.start_chances).sum())
@@ -57,6 +59,8 @@ class Transitions:
                 return None
             for action, successors in enumerate(self.successors):
                 _back_up(successors, chances, self.rewards[action], values, q[action])
+            if self.legal is not None:
+                q[~self.legal] = np.finfo(float).min / 2
             if not _improve(q, values[1:], actions):
                 break
         return Solution(values[1:], actions)
@@ -70,7 +74,11 @@ class Transitions:
         chances, rewards = np.tile(self.draw_chances / actions, actions), self.rewards.mean(0)
         values, spare = np.zeros(count + 1), np.zeros(count + 1)
         for _ in range(steps):
-            _back_up(successors, chances, rewards, values, spare[1:])
+            if self.legal is None:
+                _back_up(successors, chances, rewards, values, spare[1:])
+            else:
+                q = self.rewards + self.draw_chances @ values[self.successors]
+                spare[1:] = q.mean(0, where=self.legal)
             values, spare = spare, values
         return values[1:]
 
@@ -105,7 +113,17 @@ def list_transitions(game: Game, effort: float, *, every_start: bool = False) ->
         np.ascontiguousarray(rewards[:, :count]),
         model.draw_chances,
         model.start_chances,
+        _legal(game, states[:count]),
     )
+
+
+def _legal(game: Game, states: Array) -> Array | None:
+    if not (mask := game.dynamics.mask):
+        return None
+    legal = np.zeros((len(states), game.actions), bool)
+    for state, out in zip(states, legal, strict=True):
+        mask(game.rules, state, 0, out)
+    return np.asarray((legal | ~legal.any(1, keepdims=True)).T)
 
 
 @cache

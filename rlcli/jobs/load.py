@@ -1,14 +1,18 @@
 """`rlcli.load`: a run folder's greedy policy."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
-from rlcli.config.request import user_path
+from rlcli.config.request import as_list, user_path
 from rlcli.config.saved import saved_experiment
 from rlcli.core.mapping import QFunction, lead_of
 from rlcli.envs.game import Game
+from rlcli.envs.outside.actions import Actions, mask_in
+from rlcli.envs.outside.outside import Outside
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.policies.greedy import choose_greedy
@@ -36,10 +40,32 @@ class GreedyPolicy:
         """One value for each action, in the order of their space. It remembers nothing."""
         return self._look(observation)[0]
 
-    def act(self, observation: Any) -> Any:
-        """An action of highest value. Ties are broken at random, as in evaluation."""
-        values, self._memory = self._look(observation)
-        return self.game.action_for(choose_greedy(values, 0.0, self._ties.random()), self._player)
+    def act(self, observation: Any, action_mask: Any = None) -> Any:
+        """A legal action of highest value. Ties are broken at random, as in evaluation. The mask
+        need not be given if the observation holds it."""
+        values, memory = self._look(observation)
+        legal = np.flatnonzero(self._legal(observation, action_mask))
+        if not len(legal):
+            raise ValueError("The action mask leaves no legal action.")
+        choice, self._memory = legal[choose_greedy(values[legal], 0.0, self._ties.random())], memory
+        return self.game.action_for(int(choice), self._player)
+
+    def _legal(self, observation: Any, given: Any) -> Array:
+        game = self.game
+        if not isinstance(game, Outside):
+            every = Actions(spaces.Discrete(game.actions))
+            return every.every() if given is None else every.legal(given)
+        if given is None and game.is_masked:
+            listed = game.survey.state_masks
+            given = mask_in(observation, None) if listed is None else listed[observation]
+            if given is None:
+                raise ValueError(
+                    f"{game.id} has action masks, so give act the mask too, as in "
+                    'act(observation, info["action_mask"]).'
+                )
+        if given is None:
+            return np.ones(game.actions, bool)
+        return game.survey.actions[self._player].legal(given)
 
     def _look(self, observation: Any) -> tuple[Array, Array]:
         space = self.game.observation_space
@@ -61,13 +87,15 @@ def load(
     seed: int | None = None,
     agent: str | None = None,
     best: bool = False,
+    env: Callable[..., Any] | None = None,
 ) -> GreedyPolicy:
     """The policy of a run, or of a sweep's winner: its first seed that did not fail, or `seed`;
     its first learning agent, or `agent`; its last weights, or the `best` by evaluation.
 
-    A run may need code from its `--config-dir` or `env.id`, which only `trust` allows.
+    A stranger's run may need code from its `--config-dir` or `env.id`, which only `trust` allows.
+    `env` stands for an `env.id` that was given as a callable.
     """
-    return policy_of(open_run(user_path(dir)), trust, None, seed, agent, best)
+    return policy_of(open_run(user_path(dir)), trust, None, seed, agent, best, env)
 
 
 def policy_of(
@@ -77,8 +105,9 @@ def policy_of(
     seed: int | None = None,
     agent: str | None = None,
     best: bool = False,
+    env: Callable[..., Any] | None = None,
 ) -> GreedyPolicy:
-    experiment = saved_experiment(run, trust, config_dir)
+    experiment = saved_experiment(run, trust, config_dir, as_list({"env.id": env} if env else ()))
     game, seed = experiment.game, run.usable_seed(experiment.kept_seeds, seed)
     weights = run.weights(seed, experiment.agent.weight_shapes(game), best=best)
     q_functions = experiment.agent.q_functions(game, weights, "cpu")

@@ -12,6 +12,7 @@ from rlcli.errors import Interrupted, StorageError
 from rlcli.report.formats import from_here
 from rlcli.runner import stop_signal
 from rlcli.runner.experiment import Experiment
+from rlcli.runs import own
 from rlcli.runs.hold import check_hold
 from rlcli.runs.plan import Part, Plan, config_checksum
 from rlcli.runs.writer import root_of
@@ -37,6 +38,8 @@ def new_plan(
     ]
     origin = request.origin
     needs_config_dir = origin["own_code"] or (kind == "sweep" and request.has_own_search)
+    for folder in folders if needs_config_dir else ():
+        own.remember(folder, origin["config_dir"] or "")
     return Plan(kind, origin, needs_config_dir, needs_config_dir or request.names_code, parts)
 
 

@@ -190,7 +190,7 @@ def _resume_sweeps(
 
 
 def _warn_of_restarts(experiments: list[Experiment], watcher: Watcher) -> None:
-    if not all(experiment.game.is_compiled for experiment in experiments):
+    if not all(experiment.game.is_replayable for experiment in experiments):
         watcher.say(
             "This environment's state cannot be saved, so episodes that were under way start "
             "again, and the results will differ from an unbroken run's."

@@ -12,6 +12,7 @@ from rlcli.agents.frozen import Frozen
 from rlcli.backends.q_network import Weights
 from rlcli.core.mapping import QFunction, trainable_policies
 from rlcli.envs.game import Game
+from rlcli.envs.sides import HUMAN
 from rlcli.errors import InputError
 from rlcli.policies.policy import Policy
 from rlcli.runner.evaluation import Evaluation
@@ -113,6 +114,8 @@ class Experiment:
                 "their roles to rlcli eval."
             )
         for side in self.game.sides:
+            if side.role == HUMAN:
+                raise InputError(f"env.{side.key}=human is for rlcli play.")
             frozen = self.frozen.get(side.role)
             if frozen and frozen.agent.has_memory(self.game) and self.agent.family == "table":
                 raise InputError(f"{side.role} has a memory, so only agent=dqn can train with it.")

@@ -10,7 +10,7 @@ from rlcli.envs.game import Game
 from rlcli.runner.entries import Outcome
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.intervals import Bounds, estimate
-from rlcli.runner.yardstick import Yardstick
+from rlcli.runner.yardstick import Yardstick, baseline_figures
 
 
 def summarise(
@@ -41,6 +41,7 @@ def summarise(
         "random_return": yardstick.random,
         "random_return_exact": yardstick.random_is_exact,
         "random_return_noise": yardstick.random_noise,
+        **baseline_figures(experiment),
         "regret": None if mean is None or yardstick.optimal is None else yardstick.optimal - mean,
         "score": None if mean is None else yardstick.score(mean),
         "failed": len(failures),

@@ -1,13 +1,14 @@
 """The optimum and the random policy, against which every result is set."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlcli.envs.game import Game
+from rlcli.envs.outside.outside import Outside
 from rlcli.envs.solver import Transitions, list_transitions
-from rlcli.runner.evaluation import FEWEST_EPISODES, Score, as_scored, random_score
+from rlcli.runner.evaluation import FEWEST_EPISODES, Score, as_scored, baseline_score, random_score
 from rlcli.runner.experiment import Experiment
 
 FREE_EFFORT = 400_000_000
@@ -46,6 +47,17 @@ def yardstick_for(experiment: Experiment) -> Yardstick:
     budget = scoring.episodes or FEWEST_EPISODES, min(scoring.steps // 2, MOST_PYTHON_STEPS)
     score = random_score(game, frozen, *budget) if frozen else _random_in_python(game, *budget)
     return Yardstick(None, score.mean, score.noise)
+
+
+def baseline_figures(experiment: Experiment) -> dict[str, Any]:
+    """Those of the user's own policy, if there is one."""
+    game, scoring = experiment.test_game, experiment.evaluation
+    if not (isinstance(game, Outside) and game.baseline):
+        return {}
+    frozen, seed = experiment.frozen_q_functions(game), experiment.run.seed
+    score = baseline_score(game, frozen, seed, scoring.episodes, scoring.steps)
+    figures = {"return": score.mean, "return_noise": score.noise, "stats": score.stats}
+    return {f"baseline_{name}": value for name, value in figures.items()}
 
 
 @lru_cache(maxsize=64)

@@ -13,6 +13,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from rlcli.errors import InputError
+from rlcli.runs import own
 from rlcli.runs.hold import holding
 from rlcli.runs.reader import read_document, require_folder
 from rlcli.runs.writer import CONFIG, FORMAT_VERSION, PLAN, RESUME, config_text, write_text
@@ -68,7 +69,10 @@ class Plan:
             part.earlier_checksum, part.checksum = config_checksum(folder), _checksum(text)
         self.write(root)
         for path, text in texts.items():
+            is_own = own.claim(path, _config_text(path.parent))
             write_text(path, text)
+            if is_own:
+                own.remember(path, text)
 
 
 def read_plan(root: Path) -> Plan:

@@ -17,6 +17,7 @@ from rlcli.kernels import Array
 from rlcli.runs.writer import replacing
 
 Shapes = Mapping[str, tuple[int, ...]]
+"""A first axis of 0 may have any length."""
 
 _DOCUMENT, _SEAL = "document", "seal"
 _CHUNK_BYTES = 2**18
@@ -104,7 +105,8 @@ class WeightsFile:
         except (OSError, SafetensorError) as error:
             raise InputError(f"Cannot read seed {seed} from {self._path}: {error}") from None
         for name, shape in shapes.items():
-            if weights[name].shape != shape:
+            is_open = shape[:1] == (0,)
+            if weights[name].shape[is_open:] != shape[is_open:]:
                 raise InputError(
                     f"{self._path} does not fit its config: {name} has the shape "
                     f"{weights[name].shape}, where {shape} is needed."

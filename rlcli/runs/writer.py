@@ -20,6 +20,7 @@ import yaml
 from safetensors import SafetensorError
 
 from rlcli.errors import InputError, StorageError
+from rlcli.runs import own
 from rlcli.runs.hold import check_hold
 
 FORMAT_VERSION = 2
@@ -143,7 +144,9 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_config(path: Path, config: Mapping[str, Any]) -> None:
-    write_text(path, config_text(config))
+    write_text(path, text := config_text(config))
+    if "id" in config["env"]:  # only an outside environment's keys can name code
+        own.remember(path, text)
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -13,5 +13,6 @@ eval:
   curve_episodes: 2
 sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}
 variants:
+  one_instance: one_instance
   exact: gym/exact
   atari: atari

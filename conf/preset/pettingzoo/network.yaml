@@ -13,4 +13,6 @@ eval:
   curve_episodes: 1
 sweep: {trials: 8, seeds: 1, race_seeds: 1, finalists: 2, test_seeds: 2}
 variants:
+  turns: pettingzoo/network_turns
+  one_instance: one_instance
   atari: atari

@@ -5,3 +5,5 @@ eval:
   steps: = min(max(2000, limit // 10), 10000000)
   curve_episodes: 5
 sweep: {trials: 12, seeds: 1, race_seeds: 1, finalists: 2, test_seeds: 2}
+variants:
+  turns: pettingzoo/table_turns

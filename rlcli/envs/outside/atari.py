@@ -17,6 +17,11 @@ LONGEST_WAIT = 30
 SCREEN = spaces.Box(0, 255, (SIDE, SIDE), np.uint8)
 
 
+def is_atari(name: str) -> bool:
+    """Of Gymnasium's ids and PettingZoo's."""
+    return name.startswith(("ALE/", "ale_py:", "atari/")) or "NoFrameskip-v" in name
+
+
 def load_emulator() -> Path:
     """Register the games with Gymnasium, and give the folder that holds them."""
     if not all(map(importlib.util.find_spec, ("ale_py", "cv2"))):

@@ -37,6 +37,8 @@ def returned(result: Any, parts: tuple[str, ...]) -> Any:
 
 
 def reward_of(given: Any) -> float:
+    if isinstance(given, float | int):
+        return given
     reward = np.asarray(given)
     if reward.size != 1 or reward.dtype.kind not in "biufO" or reward.item() is None:
         raise Breach(f"the reward must be one number, and is {reprlib.repr(given)}")

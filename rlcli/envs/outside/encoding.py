@@ -1,9 +1,10 @@
-"""Any of Gymnasium's spaces as the learners take them: one array, and actions numbered from 0."""
+"""Any of Gymnasium's spaces as the learners take them: one array."""
 
 import math
 import reprlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from itertools import repeat
 from operator import getitem
 from typing import Any, NamedTuple
 
@@ -14,11 +15,17 @@ from rlcli.envs.outside.contract import Breach, leaf_of, stray
 from rlcli.errors import InputError
 from rlcli.kernels import Array, Record, records, rule
 
-MOST_ACTIONS = 4096
+PICTURE_PIXELS, MOST_PLANES = 64, 16
+"""Beside an image of at least so many pixels, up to so many other inputs become channels."""
+MOST_CELLS = 1024
+ENDS = ("low", "high")
 _WIDEST_DIGIT = 2**24
 """A whole number with more values than this is treated as a continuous one."""
 SCALE = np.dtype([(name, np.float64) for name in ("low", "high", "count", "is_binned")])
 """How one part of an observation becomes a digit. With a count of 0, it stays as it is."""
+
+Leaf = tuple[tuple[Any, ...], Any]
+"""A plain space, after the indices that lead to it."""
 
 
 class Bins(NamedTuple):
@@ -29,38 +36,28 @@ class Bins(NamedTuple):
     high: tuple[float, ...]
 
 
-def list_actions(space: spaces.Space[Any]) -> list[Any]:
-    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-        raise InputError(
-            f"The actions are {space}, and Q-learning needs discrete ones. Choose a discrete "
-            "version of the environment, or wrap it in gymnasium.wrappers.DiscretizeAction."
-        )
-    box = _as_box(space)
-    counts = (box.high - box.low + 1).ravel().tolist()
-    if math.prod(counts) > MOST_ACTIONS:
-        raise InputError(f"{space} has more than {MOST_ACTIONS:,} actions, which is the limit.")
-    every = [np.reshape(digits, box.shape) + box.low for digits in np.ndindex(*counts)]
-    is_number = isinstance(space, spaces.Discrete)
-    return [action.item() if is_number else action.astype(space.dtype) for action in every]
-
-
 class Encoder:
     """Finite observations become whole numbers from 0, images keep their shape with channels
-    last, and anything else becomes a vector. With bins, continuous parts become finite.
+    last, and anything else becomes a vector. With bins, continuous parts become finite. A few
+    numbers that come with an image become its further channels, unless `flatten` is set.
 
     `read` lays an observation out as `size` numbers of type `kind`, and `scales` makes digits.
     """
 
     def __init__(
-        self, source: spaces.Space[Any], bins: Bins | None = None, channels: str = "auto"
+        self,
+        source: spaces.Space[Any],
+        bins: Bins | None = None,
+        channels: str = "auto",
+        flatten: bool = False,
     ) -> None:
-        self.source, every = source, list(_leaves(source))
-        self._leaves = [(at, leaf) for at, leaf in every if not _is_text(leaf)] or every
+        self.source, every = source, list(leaves(source))
+        self.leaves = [(at, leaf) for at, leaf in every if not _is_text(leaf)] or every
         self.left_out = [".".join(map(str, at)) for at, leaf in every if _is_text(leaf)]
-        boxes = [_as_box(leaf) for _, leaf in self._leaves]
+        boxes = [as_box(leaf) for _, leaf in self.leaves]
         low, high = (
             np.concatenate([getattr(box, end).ravel() for box in boxes], dtype=float)
-            for end in ("low", "high")
+            for end in ENDS
         )
         whole = np.concatenate([np.full(box.low.size, box.dtype.kind != "f") for box in boxes])
         counts = high - low + 1
@@ -76,22 +73,31 @@ class Encoder:
         self.scales = records(0, SCALE)
         precision = np.float64 if any(map(_needs_double, boxes)) else np.float32
         self.kind: Any = precision
-        if isinstance(source, spaces.Box) and _is_image(source) and not bins:
-            self.kind = np.uint8 if source.dtype in (np.uint8, bool) else precision
-            self._planes_first = len(source.shape) == 3 and _is_first(source.shape, channels)
-            low, high = (self._image(end).astype(self.kind) for end in (source.low, source.high))
-            self.read, self.space = self._pixels, spaces.Box(low, high, dtype=self.kind)
+        self._channels = channels
+        planes = [] if bins or (flatten and every[0][0]) else self._as_planes()
+        self.is_board = False
+        """Whether it is an image of few and whole numbers, which a table can list."""
+        if planes:
+            self.leaves = planes
+            low, high = (self._stacked(list(map(_flat_bound, planes, repeat(end)))) for end in ENDS)
+            is_bytes = all(_fits_byte(leaf) for _, leaf in planes)
+            self.kind = np.uint8 if is_bytes else precision
+            self.space = spaces.Box(low.astype(self.kind), high.astype(self.kind), dtype=self.kind)
+            self.read = self._pixels if len(planes) == 1 else self._planes
+            self.is_board = not self.continuous.any() and low.size <= MOST_CELLS
         elif self.continuous.any() and not bins:
-            flat: Any = spaces.flatten_space(spaces.Tuple(leaf for _, leaf in self._leaves))
+            flat: Any = spaces.flatten_space(spaces.Tuple(leaf for _, leaf in self.leaves))
             low, high = flat.low.astype(precision), flat.high.astype(precision)
             self.space = spaces.Box(low, high, dtype=precision)
-            if not all(isinstance(leaf, spaces.Box) for _, leaf in self._leaves):
+            if not all(isinstance(leaf, spaces.Box) for _, leaf in self.leaves):
                 self.read = self._one_hot
         else:
             self.space, self.scales = finite_space(counts), records(len(counts), SCALE)
             self.scales[:] = list(zip(low, high, counts, self.continuous, strict=True))
             self.kind = np.float32 if source.dtype == np.float32 else np.float64
         self.size = math.prod(self.space.shape or ())
+        self.blank = np.resize(self.scales["low"], self.size).astype(self.kind)
+        """What `read` might give, for a player that has no observation."""
 
     def encode(self, observation: Any) -> Array:
         """What the compiled rules make of an observation, in a new array."""
@@ -112,7 +118,7 @@ class Encoder:
 
     def _checked(self, observation: Any) -> list[Array]:
         try:
-            return [leaf_of(reduce(getitem, at, observation), leaf) for at, leaf in self._leaves]
+            return [leaf_of(reduce(getitem, at, observation), leaf) for at, leaf in self.leaves]
         except Breach:
             raise
         except (LookupError, TypeError, ValueError):
@@ -120,18 +126,53 @@ class Encoder:
             raise Breach(f"the observation {shown} is not in {self.source}") from None
 
     def _one_hot(self, observation: Any) -> Array:
-        flat: list[Any] = []
-        for part, (_, leaf) in zip(self._checked(observation), self._leaves, strict=True):
-            if not (isinstance(leaf, spaces.Box) or leaf.contains(part.astype(leaf.dtype))):
-                raise Breach(f"the observation holds {part.tolist()}, which is not in {leaf}")
-            flat.append(spaces.flatten(leaf, part.astype(leaf.dtype)))
-        return np.concatenate(flat)
+        return np.concatenate(self._spelled_out(observation), axis=None)
+
+    def _spelled_out(self, observation: Any) -> list[Array]:
+        parts = self._checked(observation)
+        for place, (part, (_, leaf)) in enumerate(zip(parts, self.leaves, strict=True)):
+            if not isinstance(leaf, spaces.Box):
+                if not leaf.contains(part.astype(leaf.dtype)):
+                    raise Breach(f"the observation holds {part.tolist()}, which is not in {leaf}")
+                parts[place] = np.asarray(spaces.flatten(leaf, part.astype(leaf.dtype)))
+        return parts
+
+    def _as_planes(self) -> list[Leaf]:
+        """The leaves that make up an image, if they can. A mask only binds the actions."""
+        kept = [(at, leaf) for at, leaf in self.leaves if at != ("action_mask",)]
+        sides = {self._image(leaf.low).shape[:2] for _, leaf in kept if is_image(leaf)}
+        if len(sides) != 1:
+            return []
+        self.sides = sides.pop()
+        others = sum(spaces.flatdim(leaf) for _, leaf in kept if not is_image(leaf))
+        is_picture = math.prod(self.sides) >= PICTURE_PIXELS and others <= MOST_PLANES
+        return kept if is_picture or not kept[0][0] else []
 
     def _pixels(self, observation: Any) -> Array:
         return self._image(self._checked(observation)[0]).ravel()
 
+    def _planes(self, observation: Any) -> Array:
+        return self._stacked(self._spelled_out(observation)).ravel()
+
+    def _stacked(self, parts: list[Array]) -> Array:
+        planes = (
+            self._image(part)
+            if is_image(leaf)
+            else np.broadcast_to(part.ravel(), (*self.sides, part.size))
+            for part, (_, leaf) in zip(parts, self.leaves, strict=True)
+        )
+        return np.concatenate(list(planes), -1)
+
     def _image(self, image: Array) -> Array:
-        return np.moveaxis(image, 0, -1) if self._planes_first else np.atleast_3d(image)
+        return np.moveaxis(image, 0, -1) if self.is_first(image.shape) else np.atleast_3d(image)
+
+    def is_first(self, shape: tuple[int, ...]) -> bool:
+        """Of an image's channels. Two equal axes side by side are rows and columns. Otherwise
+        channels are the shorter end."""
+        if len(shape) < 3 or self._channels != "auto":
+            return len(shape) == 3 and self._channels == "first"
+        first, middle, last = shape
+        return first != middle and (middle == last > 4 or first < last)
 
 
 @rule
@@ -168,7 +209,7 @@ def common_space(encoders: Sequence[Encoder]) -> spaces.Discrete | spaces.Box:
     """A space for all the players. Where theirs differ it is a vector, and zeros fill the rest."""
     if all(encoder.space == encoders[0].space for encoder in encoders):
         return encoders[0].space
-    boxes = [_as_box(encoder.space) for encoder in encoders]
+    boxes = [as_box(encoder.space) for encoder in encoders]
     kind = np.float64 if any(map(_needs_double, boxes)) else np.float32
     low, high = np.zeros((2, max(box.low.size for box in boxes)), kind)
     for box in boxes:
@@ -203,29 +244,29 @@ def _needs_double(box: spaces.Box) -> bool:
     return bool(box.high.max() > _WIDEST_DIGIT or box.low.min() < -_WIDEST_DIGIT)
 
 
-def _is_image(box: spaces.Box) -> bool:
-    rank = len(box.shape)
-    return rank == 3 or (rank == 2 and box.dtype == np.uint8 and box.high.max() == 255)
+def is_image(space: Any) -> bool:
+    rank = len(space.shape) if isinstance(space, spaces.Box) else 0
+    return rank == 3 or (rank == 2 and space.dtype == np.uint8 and space.high.max() == 255)
 
 
-def _is_first(shape: tuple[int, ...], channels: str) -> bool:
-    """Two equal axes side by side are rows and columns. Otherwise channels are the shorter end."""
-    if channels != "auto":
-        return channels == "first"
-    first, middle, last = shape
-    return first != middle and (middle == last > 4 or first < last)
+def _fits_byte(space: Any) -> bool:
+    return not isinstance(space, spaces.Box) or space.dtype in (np.uint8, bool)
 
 
-def _leaves(space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """Each plain space within this one, after the indices that lead to it."""
+def _flat_bound(leaf: Leaf, end: str) -> Array:
+    space = leaf[1] if is_image(leaf[1]) else spaces.flatten_space(leaf[1])
+    return np.asarray(getattr(space, end))
+
+
+def leaves(space: Any, path: tuple[Any, ...] = ()) -> Iterator[Leaf]:
     if isinstance(space, spaces.Tuple | spaces.Dict):
         for name, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            yield from _leaves(part, (*path, name))
+            yield from leaves(part, (*path, name))
     else:
         yield path, space
 
 
-def _as_box(space: spaces.Space[Any]) -> Any:
+def as_box(space: spaces.Space[Any]) -> Any:
     match space:
         case spaces.Box():
             return space

@@ -1,134 +1,36 @@
-"""Lets the compiled loops play an environment that is written in Python.
-
-Its rules pass messages: a kernel leaves the actions in a mailbox and calls back into Python, which
-leaves copies of the observations and rewards there. So learners and evaluation are the same for all
-games, and never share an array with an environment.
-"""
+"""The Python side of the mailbox: instances that answer the compiled loops' calls."""
 
 import ctypes
 import math
 import sys
 import weakref
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlcli.envs.game import TERMINATED, Copies, Dynamics
-from rlcli.envs.outside import contract, isolation
-from rlcli.envs.outside.encoding import SCALE, Encoder, digit_of, first_stray
+from rlcli.envs.game import PLAYING, TERMINATED, Copies, within
+from rlcli.envs.outside import contract, isolation, mailbox
+from rlcli.envs.outside.connection import Connection, Port, Wiring
+from rlcli.envs.outside.encoding import SCALE, Encoder
+from rlcli.envs.outside.mailbox import PROGRESS, REQUESTS, STATE, Mailbox
 from rlcli.errors import RunError, SeedError
-from rlcli.kernels import Array, Record, call_back, records, rule
+from rlcli.kernels import Array, kernel, records
 
-STATE = np.dtype([("copy", np.int64)])
-_PROGRESS = np.dtype([("episodes", np.int64), ("steps", np.int64), ("trace", np.float64)])
-"""`trace` sums up all that an episode has shown, so that those which differ can be told apart."""
-_RESET, _STEP, _COMPLAIN, _REQUESTS = range(4)
-
-
-class Port(NamedTuple):
-    """One instance's part of the mailbox. Each array has a row for each player."""
-
-    actions: Array
-    rewards: Array
-    seen: Array
-    standings: Array
-
-
-class Connection(Protocol):
-    """One instance of an environment, which reads and writes its port."""
-
-    env: Any
-
-    def reset(self, seed: int | None) -> None: ...
-
-    def step(self) -> None: ...
-
-
-class Mailbox(NamedTuple):
-    callback: int
-    seed: Array
-    actions: Array
-    rewards: Array
-    seen: Array
-    """Indexed [copy, player, part]: what `Encoder.read` gives."""
-    standings: Array
-    progress: Array
-    scales: Array
-    """Indexed [player, part]. It has no parts if no observation is made into digits."""
-    strides: Array
-    """What each digit of a finite observation adds to its table row."""
-
-
-@rule
-def _check(mail: Mailbox, copy: int) -> None:
-    is_sound, trace = True, 0.999 * mail.progress[copy].trace
-    for player in range(len(mail.rewards)):
-        seen = mail.seen[copy, player]
-        is_sound &= math.isfinite(mail.rewards[player])
-        is_sound &= first_stray(seen, mail.scales[player]) < 0
-        for part in range(len(seen)):
-            trace += seen[part] * (part + player + 1.0)
-    mail.progress[copy].trace = trace
-    if not is_sound:
-        call_back(mail.callback, _REQUESTS * copy + _COMPLAIN)
-
-
-@rule
-def reset(mail: Mailbox, state: Record, draw: float) -> None:
-    progress, mail.seed[0] = mail.progress[state.copy], int(draw * 2**31)
-    progress.episodes, progress.steps, progress.trace = progress.episodes + 1, 0, 0.0
-    call_back(mail.callback, _REQUESTS * state.copy + _RESET)
-    _check(mail, state.copy)
-
-
-@rule
-def step(mail: Mailbox, state: Record, actions: Array, draw: float, rewards: Array) -> bool:
-    for player in range(len(actions)):
-        mail.actions[player] = actions[player]
-    mail.progress[state.copy].steps += 1
-    call_back(mail.callback, _REQUESTS * state.copy + _STEP)
-    _check(mail, state.copy)
-    for player in range(len(actions)):
-        rewards[player] = mail.rewards[player]
-    return False
-
-
-@rule
-def observe(mail: Mailbox, state: Record, player: int, out: Array) -> None:
-    seen, scales = mail.seen[state.copy, player], mail.scales[player]
-    if len(scales):
-        for part in range(len(seen)):
-            out.flat[part] = digit_of(seen[part], scales[part])
-    else:
-        for part in range(len(seen)):
-            out.flat[part] = seen[part]
-
-
-@rule
-def row(mail: Mailbox, state: Record, player: int) -> int:
-    number, seen = 0, mail.seen[state.copy, player]
-    for part in range(len(mail.strides)):
-        number += int(digit_of(seen[part], mail.scales[player, part])) * mail.strides[part]
-    return number
-
-
-@rule
-def standing(mail: Mailbox, state: Record, player: int) -> int:
-    return int(mail.standings[state.copy, player])
-
-
-HOSTED = Dynamics(reset, reset, step, observe, row, standing=standing)
+LONGEST_HISTORY = 10**6
 
 
 class Hosting(NamedTuple):
     name: str
-    encoders: Sequence[Encoder]
+    wiring: Wiring
+    masked_actions: int
+    horizon: int
     strides: Array
     is_standard: bool
-    """Whether it is known to carry its own generator from one episode to the next, and to use no
-    other. Then training seeds it once, as seeding costs several steps, or the reload of a ROM."""
+    """Whether it is known to use no generator but its own."""
+    is_seeded_once: bool
+    """For training an Atari game, in which seeding costs the reload of a ROM."""
     is_scored: bool
     """If so, an episode's chances must depend on its own seed alone."""
 
@@ -138,16 +40,18 @@ class HostedCopies(Copies):
 
     def __init__(self, connect: Callable[[Port], Connection], count: int, hosting: Hosting) -> None:
         mail, self._hosting = _new_mailbox(count, hosting), hosting
+        self.figures = np.zeros((count, len(hosting.wiring.figures), 2))
         self.connections: list[Connection] = []
-        for seen, standings in zip(mail.seen, mail.standings, strict=True):
-            self.connections.append(connect(Port(mail.actions, mail.rewards, seen, standings)))
-            weakref.finalize(self, _close, self.connections[-1].env)
-        handlers: list[Callable[[], None]] = []
+        for own in zip(mail.seen, mail.standings, mail.masks, self.figures, strict=True):
+            self.connections.append(connect(Port(mail.actions, mail.rewards, *own)))
+            weakref.finalize(self, _close, self.connections[-1])
+        self._handlers: list[Callable[[], None]] = []
         for copy, connection in enumerate(self.connections):
-            handlers += _resetter(connection, mail, hosting), connection.step
-            handlers.append(partial(_complain, mail, copy, hosting.encoders))
+            complain = partial(_complain, mail, copy, hosting.wiring.encoders)
+            self._handlers += _resetter(connection, mail.progress[copy], hosting), connection.step
+            self._handlers += complain, connection.announce, complain
         self._errors: list[BaseException] = []
-        server = _serve(handlers, mail, hosting.name, self._errors)
+        server = _serve(self._handlers, mail, hosting.name, self._errors)
         next(server)
         self._callback = ctypes.CFUNCTYPE(None, ctypes.c_int64)(server.send)
         address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
@@ -185,34 +89,100 @@ class HostedCopies(Copies):
             raise self._errors.pop()
         return result
 
+    def ask_for_rows(self, row_of: Callable[[Array], int]) -> None:
+        asked = np.zeros(self.rules.seen.shape[-1] + 1)
+        observation, self.rules = asked[:-1], self.rules._replace(asked=asked)
+
+        def answer() -> None:
+            asked[-1] = row_of(observation)
+
+        self._handlers[mailbox.ROW :: REQUESTS] = [answer] * len(self.states)
+
+    def episodes(self) -> dict[str, Array]:
+        mail = self.rules
+        longest = int(mail.progress["steps"].max())
+        return {
+            "play/progress": mail.progress.view(np.uint8),
+            "play/actions": mail.history[:, :longest],
+        }
+
+    def replay(self, saved: Mapping[str, Array]) -> bool:
+        if "play/actions" not in saved or self._hosting.is_seeded_once:
+            return False
+        mail, actions = self.rules, saved["play/actions"]
+        reached = mail.progress.copy()
+        reached.view(np.uint8)[...] = saved["play/progress"]
+        mail.history[:, : actions.shape[1]] = actions
+        is_whole = within(reached["steps"], 0, actions.shape[1] + 1)
+        most = max(map(len, self._hosting.wiring.actions))
+        if not (is_whole and within(actions, 0, most) and within(reached["seed"], 0, 2**31)):
+            return False
+        return bool(self.run(_replay, reached, mail.actions.copy(), mail.rewards.copy()))
+
+
+@kernel
+def _replay(mail: Mailbox, states: Array, reached: Array, actions: Array, rewards: Array) -> bool:
+    """Whether each episode's seed and actions lead through all that it had shown."""
+    for copy in range(len(states)):
+        mailbox.reset(mail, states[copy], reached[copy].seed / 2**31)
+        mail.progress[copy].episodes = reached[copy].episodes
+        for step in range(reached[copy].steps):
+            goes_on = False
+            for player in range(len(actions)):
+                actions[player], legal = mail.history[copy, step, player], mail.masks[copy, player]
+                if mail.standings[copy, player] == PLAYING:
+                    goes_on = True
+                    if len(legal) and not legal[actions[player]]:
+                        return False
+            if not goes_on:
+                return False
+            mailbox.step(mail, states[copy], actions, 0.0, rewards)
+        goes_on = False
+        for player in range(len(actions)):
+            goes_on |= mail.standings[copy, player] == PLAYING
+        if not goes_on or mail.progress[copy].trace != reached[copy].trace:
+            return False
+    return True
+
 
 def _new_mailbox(count: int, hosting: Hosting) -> Mailbox:
-    encoders, players = hosting.encoders, len(hosting.encoders)
+    encoders, players = hosting.wiring.encoders, len(hosting.wiring.encoders)
     width = max(encoder.size for encoder in encoders)
     scales = records((players, width if any(len(each.scales) for each in encoders) else 0), SCALE)
     for own, encoder in zip(scales, encoders, strict=True):
         own[: len(encoder.scales)] = encoder.scales
-    seen = np.zeros((count, players, width), np.result_type(*(each.kind for each in encoders)))
-    turn = np.zeros(1, np.int64), np.zeros(players, np.int64), np.zeros(players)
-    standings, progress = np.zeros((count, players), np.int64), records(count, _PROGRESS)
-    return Mailbox(0, *turn, seen, standings, progress, scales, hosting.strides)
+    remembered = 0 if hosting.is_scored else min(hosting.horizon, LONGEST_HISTORY)
+    return Mailbox(
+        callback=0,
+        horizon=hosting.horizon,
+        actions=np.zeros(players, np.int64),
+        rewards=np.zeros(players),
+        seen=np.zeros((count, players, width), np.result_type(*(each.kind for each in encoders))),
+        standings=np.zeros((count, players), np.int64),
+        masks=np.zeros((count, players, hosting.masked_actions), bool),
+        progress=records(count, PROGRESS),
+        history=np.zeros((count, remembered, players), np.int16),
+        scales=scales,
+        strides=hosting.strides,
+        asked=np.zeros(0),
+    )
 
 
-def _close(env: Any) -> None:
+def _close(connection: Connection) -> None:
     with isolation.isolated():
-        env.close()
+        connection.close()
 
 
-def _resetter(connection: Connection, mail: Mailbox, hosting: Hosting) -> Callable[[], None]:
-    is_first, is_standard, is_scored = True, hosting.is_standard, hosting.is_scored
+def _resetter(connection: Connection, progress: Any, hosting: Hosting) -> Callable[[], None]:
+    is_first = True
 
     def start_episode() -> None:
         nonlocal is_first
-        if is_standard and not (is_first or is_scored):
+        if hosting.is_seeded_once and not is_first:
             return connection.reset(None)
-        seed = mail.seed.item()
-        if not is_standard and (is_first or is_scored):
-            isolation.seed_generators(seed)
+        seed = int(progress["seed"])
+        if not hosting.is_standard and (is_first or hosting.is_scored):
+            connection.seed_generators(seed)
         is_first = False
         return connection.reset(seed)
 
@@ -224,6 +194,10 @@ def _complain(mail: Mailbox, copy: int, encoders: Sequence[Encoder]) -> None:
         if not math.isfinite(reward := mail.rewards[player]):
             raise contract.stray_reward(reward)
         encoder.check(mail.seen[copy, player, : encoder.size])
+        if mailbox.is_stuck(mail, copy, player):
+            raise contract.Breach(
+                "the action mask leaves no legal action, and the episode has not ended"
+            )
 
 
 def _serve(
@@ -244,7 +218,7 @@ def _serve(
         except GeneratorExit:
             raise
         except (Exception, SystemExit) as error:
-            episodes, steps, _ = mail.progress[request // _REQUESTS].item()
+            episodes, steps, *_ = mail.progress[request // REQUESTS].item()
             where = f"step {steps:,}" if steps else "the reset"
             errors.append(explained(error, f"{name}, at {where} of episode {episodes:,}"))
         except BaseException as error:

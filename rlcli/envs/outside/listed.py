@@ -20,6 +20,8 @@ class Table(NamedTuple):
     ends: Array
     start_bounds: Array
     starts: Array
+    masks: Array
+    """Indexed [state, action], with no actions if it has no masks."""
 
 
 @rule
@@ -63,7 +65,14 @@ def observe(table: Table, state: Record, player: int, out: Array) -> None:
     out[0] = state.number
 
 
-LISTED = Dynamics(reset, scatter, step, observe, row)
+@rule
+def mask(table: Table, state: Record, player: int, out: Array) -> None:
+    for action in range(len(out)):
+        out[action] = table.masks[state.number, action]
+
+
+def dynamics_of(table: Table) -> Dynamics:
+    return Dynamics(reset, scatter, step, observe, row, mask=mask if table.masks.size else None)
 
 
 def new_states(shape: int | tuple[int, ...]) -> Array:
@@ -79,7 +88,12 @@ def model(table: Table) -> Model:
     return Model(number, len(table.bounds), starts, start_chances, draws, chances)
 
 
-def table_of(env: Any) -> Table | None:
+def masks_of(env: Any) -> Array:
+    """From a method like Taxi's."""
+    return np.array([env.action_mask(state) for state in range(env.observation_space.n)], bool)
+
+
+def table_of(env: Any, is_masked: bool) -> Table | None:
     """The table, if the environment has one and nothing is known to act outside it."""
     sizes = [
         int(space.n)
@@ -89,12 +103,12 @@ def table_of(env: Any) -> Table | None:
     if env is not env.unwrapped or len(sizes) < 2 or getattr(env, "fickle_passenger", False):
         return None
     try:
-        return _read(env, *sizes)
+        return _read(env, is_masked, *sizes)
     except (AttributeError, LookupError, TypeError, ValueError):
         return None
 
 
-def _read(env: Any, states: int, actions: int) -> Table:
+def _read(env: Any, is_masked: bool, states: int, actions: int) -> Table:
     listing, start_chances, ways = env.P, np.asarray(env.initial_state_distrib, float), []
     for state, action in np.ndindex(states, actions):
         chances: Counter[tuple[int, float, bool]] = Counter()
@@ -105,6 +119,7 @@ def _read(env: Any, states: int, actions: int) -> Table:
     padded = np.array([each + [(0, 0, 0, 0)] * (most - len(each)) for each in ways], float)
     chance, successors, rewards, ends = np.moveaxis(padded.reshape(states, actions, most, 4), -1, 0)
     starts = np.flatnonzero(start_chances)
+    masks = masks_of(env).reshape(states, actions) if is_masked else np.zeros((states, 0), bool)
     if not 0 <= successors.min() <= max(successors.max(), starts.max()) < states:
         raise ValueError
     return Table(
@@ -114,6 +129,7 @@ def _read(env: Any, states: int, actions: int) -> Table:
         ends.astype(bool),
         _bounds(start_chances[starts]),
         starts,
+        masks,
     )
 
 

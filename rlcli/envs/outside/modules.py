@@ -5,7 +5,11 @@ every worker.
 """
 
 import inspect
+import itertools
+import re
 import sys
+from collections.abc import Callable
+from functools import reduce
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -14,6 +18,8 @@ from typing import Any
 
 FOLDERS: dict[str, str] = {}
 """Where each named module is looked for, if it is not installed."""
+GIVEN: dict[str, Callable[..., Any]] = {}
+"""Callables from Python that no import would find again, by the names that configs have."""
 
 
 class _Named:
@@ -41,8 +47,9 @@ def _folder_of_importer() -> str | None:
     return None
 
 
-def allow(folders: dict[str, str]) -> None:
+def allow(folders: dict[str, str], given: dict[str, Callable[..., Any]] | None = None) -> None:
     FOLDERS.update(folders)
+    GIVEN.update(given or {})
     if _Named not in sys.meta_path:
         sys.meta_path.append(_Named)
 
@@ -55,6 +62,30 @@ def import_named(module: str) -> ModuleType:
     finally:
         if package not in sys.modules:
             del FOLDERS[package]
+
+
+def name_of(given: Callable[..., Any]) -> str:
+    """As `module:name`. A notebook's second class of one name is not taken for its first."""
+    module = getattr(given, "__module__", None) or "__main__"
+    path = getattr(given, "__qualname__", type(given).__name__)
+    stem = module + ":" + re.sub(r"[^\w.]", "", path)
+    names = itertools.chain([stem], (f"{stem}@{number}" for number in itertools.count(2)))
+    return next(name for name in names if GIVEN.setdefault(name, given) is given)
+
+
+def given_in(text: str) -> dict[str, Callable[..., Any]]:
+    """Those of `GIVEN` that another process needs for the names in this text."""
+    return {name: given for name, given in GIVEN.items() if name in text}
+
+
+def find(name: str) -> Callable[..., Any] | None:
+    """The callable at `module:name` or `module.name`, if the module has one."""
+    if name in GIVEN:
+        return GIVEN[name]
+    module, _, path = name.partition(":") if ":" in name else name.rpartition(".")
+    steps = path.partition("@")[0].split(".")
+    found: Any = reduce(lambda at, step: getattr(at, step, None), steps, import_named(module))
+    return found if callable(found) else None
 
 
 def import_entry_point(spec: Any) -> None:

@@ -1,13 +1,14 @@
 """What the Gymnasium and PettingZoo games share."""
 
 import math
+import re
 from abc import abstractmethod
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
 from itertools import islice
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from gymnasium import spaces
@@ -15,18 +16,14 @@ from gymnasium import spaces
 from rlcli.envs.game import Copies, Dynamics, Game, Rules
 from rlcli.envs.outside import atari, modules
 from rlcli.envs.outside.bins import bin_range
+from rlcli.envs.outside.connection import Connection, Port, Wiring, baseline_policy
 from rlcli.envs.outside.encoding import Bins, Encoder, common_space
 from rlcli.envs.outside.habits import Habits, Moment, habits_of
-from rlcli.envs.outside.hosted import (
-    HOSTED,
-    STATE,
-    Connection,
-    HostedCopies,
-    Hosting,
-    Port,
-    explained,
-)
+from rlcli.envs.outside.hosted import HostedCopies, Hosting, explained
 from rlcli.envs.outside.isolation import isolated
+from rlcli.envs.outside.mailbox import STATE, hosted_dynamics
+from rlcli.envs.outside.source import Source, Wrappers, read_names, read_wrappers
+from rlcli.envs.outside.survey import Survey
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.schema import Arguments, Key
@@ -37,25 +34,19 @@ SAMPLED_STEPS = 2_000
 """Random play for this long gives the bins their range."""
 
 
-class Survey(NamedTuple):
-    """What one look at an environment tells. The lists have an entry for each player."""
-
-    names: list[str]
-    observation_spaces: list[spaces.Space[Any]]
-    actions: list[list[Any]]
-    time_limit: int | None
-    own_limit: int | None
-    """A limit inside the environment, which `max_steps` cannot raise."""
-    is_atari: bool
-    is_standard: bool
-    """Whether it is all Gymnasium's own code, or an Atari game."""
-    reward_threshold: float | None = None
-
-
 @dataclass(frozen=True)
 class Outside(Game):
     id: Annotated[str, Key("a registered id, or one that names a module")]
     kwargs: Annotated[Arguments, Key("its arguments: env.kwargs={a:1}, or env.kwargs.a=1")]
+    wrappers: Annotated[
+        Wrappers | None,
+        Key(
+            "applied in order; a bare name is the library's own",
+            names_code=bool,
+            reader=(read_wrappers, "a list like [Name,module:Name,{module.Name:{argument:1}}]"),
+        ),
+    ]
+    masks: Annotated[bool, Key("obey the action mask, if it gives one")]
     bins: Annotated[
         tuple[int, ...] | None,
         Key("equal bins for each continuous part of an observation", least=1, most=10**6),
@@ -65,58 +56,74 @@ class Outside(Game):
     channels: Annotated[
         Literal["auto", "first", "last"], Key("the axis of an image that holds its channels")
     ]
+    flatten: Annotated[bool, Key("make one vector of a Dict or Tuple, even if it holds an image")]
     max_steps: Annotated[int, Key("cap on one episode", least=1, most=10**9)]
+    processes: Annotated[bool, Key("give each instance a process of its own")]
+    stats: Annotated[
+        tuple[str, ...] | None,
+        Key(
+            "keys of info to report; null for the numbers that random play meets",
+            reader=(read_names, "a list of names like [cost,is_success]"),
+        ),
+    ]
+    baseline: Annotated[
+        str | None, Key("module:function, your own policy to compare with", names_code=bool)
+    ]
 
     state_type = STATE
     for_tables = "Add env.bins=8 to cut continuous values into bins, or use agent=dqn."
 
     @classmethod
     @abstractmethod
-    def look_at(cls, name: str, kwargs: Arguments) -> Survey: ...
+    def look_at(cls, source: Source) -> Survey: ...
 
     @classmethod
     @abstractmethod
-    def make(cls, name: str, kwargs: Arguments, render_mode: str | None = None) -> Any: ...
+    def make(cls, source: Source, render_mode: str | None = None) -> Any: ...
 
     @classmethod
     @abstractmethod
-    def wander(cls, env: Any, seed: int) -> Generator[Moment]:
-        """Seeded random play, without end."""
+    def wander(cls, source: Source, env: Any, seed: int) -> Generator[Moment]:
+        """Seeded random play among the legal actions, without end."""
 
+    @property
     @abstractmethod
-    def connect(self, env: Any, port: Port) -> Connection: ...
+    def connection(self) -> Callable[[Any, Port, Wiring], Connection]: ...
 
     @classmethod
     def measure(cls, earlier: Mapping[str, Any]) -> dict[str, Any]:
         if "bins" not in earlier:
             return {}
-        survey = cls.look_at(earlier["id"], earlier["kwargs"])
+        survey = cls.look_at(source := _source_in(earlier))
         low = high = None
         if earlier["bins"] and None in (earlier.get("bin_low"), earlier.get("bin_high")):
-            low, high = cls._bin_range(earlier["id"], earlier["kwargs"])
+            low, high = cls._bin_range(source)
         first, *others = survey.observation_spaces[0].shape or (1,)
+        is_own = "max_steps" in earlier and not survey.is_library
         return {
             "time_limit": survey.time_limit or NO_TIME_LIMIT,
             "low": low,
             "high": high,
             "thin_first_axis": first <= 4 < min(others, default=0),
+            "slow": is_own and survey.sample.is_slow,
+            "one_instance": is_own and cls._habits(source).is_alone,
         }
 
     @classmethod
     @lru_cache(maxsize=16)
-    def _bin_range(cls, name: str, kwargs: Arguments) -> list[tuple[float, ...]]:
+    def _bin_range(cls, source: Source) -> list[tuple[float, ...]]:
         """The ends of each continuous part's bins."""
-        encoder = Encoder(cls.look_at(name, kwargs).observation_spaces[0])
+        encoder = Encoder(cls.look_at(source).observation_spaces[0], flatten=True)
         if not encoder.continuous.any():
             return [(), ()]
         parts = []
-        with isolated(), closing(cls.make(name, kwargs)) as env:
+        with isolated(), closing(cls.make(source)) as env:
             try:
-                moments = islice(cls.wander(env, 0), SAMPLED_STEPS)
+                moments = islice(cls.wander(source, env, 0), SAMPLED_STEPS)
                 for moment in (each for each in moments if each.seen is not None):
                     parts.append(encoder.parts(moment.seen).astype(float))
             except (Exception, SystemExit) as error:
-                raise explained(error, f"{name}, at step {len(parts):,}") from error
+                raise explained(error, f"{source.id}, at step {len(parts):,}") from error
         columns = np.reshape(parts, (-1, len(encoder.continuous))).T[encoder.continuous]
         bounds = (end.tolist() for end in encoder.bounds)
         return list(zip(*map(bin_range, columns, *bounds), strict=True))
@@ -124,11 +131,14 @@ class Outside(Game):
     def __post_init__(self) -> None:
         if self.bins and not any(encoder.continuous.any() for encoder in self.encoders):
             raise InputError(f"env.bins would have no effect: {self.id} has no continuous values.")
+        if self.baseline:
+            with isolated():
+                baseline_policy(self.baseline)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker must find the user's modules where this process did."""
         keys = {field.name: getattr(self, field.name) for field in fields(self)}
-        return _rebuilt, (type(self), keys, modules.FOLDERS)
+        return _rebuilt, (type(self), keys, modules.FOLDERS, modules.given_in(repr(keys)))
 
     def idle_keys(self) -> dict[str, str]:
         idle = {} if self.bins else dict.fromkeys(("bin_low", "bin_high"), "env.bins is not set")
@@ -143,7 +153,11 @@ class Outside(Game):
 
     def remarks(self) -> dict[str, str]:
         names = dict.fromkeys(name for encoder in self.encoders for name in encoder.left_out)
-        return {"Left out of the observation, as text": ", ".join(names)}
+        return {
+            "Left out of the observation, as text": ", ".join(names),
+            "Action masks": "obeyed" * self.is_masked,
+            "Instances": "each in a process of its own" * self.processes,
+        }
 
     @property
     def own_limit(self) -> int | None:
@@ -157,22 +171,53 @@ class Outside(Game):
 
     @property
     def habits(self) -> Habits:
-        return Habits() if self.survey.is_standard else self._habits(self.id, self.kwargs)
+        return Habits() if self.survey.is_standard else self._habits(self.source)
 
     @classmethod
     @lru_cache(maxsize=16)
-    def _habits(cls, name: str, kwargs: Arguments) -> Habits:
-        return habits_of(partial(cls.make, name, kwargs), cls.wander)
+    def _habits(cls, source: Source) -> Habits:
+        return habits_of(partial(cls.make, source), partial(cls.wander, source))
+
+    @property
+    def source(self) -> Source:
+        return _source_in(vars(self))
+
+    @property
+    def is_contest(self) -> bool:
+        return False
+
+    @property
+    def is_masked(self) -> bool:
+        return self.survey.sample.is_masked
+
+    @property
+    def figures(self) -> tuple[str, ...]:
+        """The keys of `info` that are reported."""
+        return self.survey.sample.figures if self.stats is None else self.stats
+
+    @property
+    def figure_names(self) -> list[str]:
+        words = (re.sub(r"\W+", "_", key) for key in self.figures)
+        return [f"{kind}_{word}" for word in words for kind in ("final", "total")]
+
+    @property
+    def is_replayable(self) -> bool:
+        is_seeded = not (self.habits.remembers or self.habits.draws_globally)
+        return self.is_compiled or (is_seeded and not self._is_costly_to_seed)
+
+    @property
+    def _is_costly_to_seed(self) -> bool:
+        return atari.is_atari(self.id)
 
     @cached_property
     def survey(self) -> Survey:
-        return self.look_at(self.id, self.kwargs)
+        return self.look_at(self.source)
 
     @cached_property
     def encoders(self) -> list[Encoder]:
         bins = self.bins and Bins(self.bins, self.bin_low or (), self.bin_high or ())
         sources = self.survey.observation_spaces
-        return [Encoder(space, bins or None, self.channels) for space in sources]
+        return [Encoder(space, bins or None, self.channels, self.flatten) for space in sources]
 
     @property
     def rules(self) -> Rules:
@@ -180,17 +225,17 @@ class Outside(Game):
 
     @property
     def dynamics(self) -> Dynamics:
-        return HOSTED
+        return hosted_dynamics(self.is_masked, self.processes)
 
     @property
     def is_compiled(self) -> bool:
         return False
 
     def open(self, count: int) -> Copies:
-        if self.habits.shares_state:
+        if self.habits.is_alone and not self.processes:
             raise InputError(
-                f"{self.id} cannot be trained: its instances share their state, so a step in one "
-                "changes another. Keep the state in each instance, or in a process for each."
+                f"{self.id} cannot be trained with env.processes=false: only one instance can be "
+                "open in a process, or its instances share their state."
             )
         return self.host(count, is_scored=False)
 
@@ -202,16 +247,35 @@ class Outside(Game):
         """The same game, in a form that is known to give the environment's real returns."""
         return self
 
+    def wiring(self) -> Wiring:
+        return Wiring(self.encoders, self.survey.actions, self.masks, self.figures)
+
     def host(
-        self, count: int, render_mode: str | None = None, *, is_scored: bool = True
+        self,
+        count: int,
+        render_mode: str | None = None,
+        *,
+        is_scored: bool = True,
+        baseline_players: tuple[int, ...] = (),
     ) -> HostedCopies:
         digits = self.digits if self.digits and math.prod(self.digits) < 2**62 else ()
         strides = np.array([math.prod(digits[at + 1 :]) for at in range(len(digits))], np.int64)
-        return HostedCopies(
-            lambda port: self.connect(self.make(self.id, self.kwargs, render_mode), port),
-            count,
-            Hosting(self.id, self.encoders, strides, self.survey.is_standard, is_scored),
-        )
+        wiring = self.wiring() if is_scored else self.wiring()._replace(figures=())
+        if baseline_players:
+            wiring = wiring._replace(baseline=self.baseline, baseline_players=baseline_players)
+
+        def connect(port: Port) -> Connection:
+            if not self.processes:
+                return self.connection(self.make(self.source, render_mode), port, wiring)
+            from rlcli.envs.outside.workers import Remote
+
+            maker = self.make, self.source, render_mode
+            return Remote(maker, self.connection, port, wiring, not self.habits.remembers)
+
+        masked, is_once = self.actions * self.is_masked, self._is_costly_to_seed and not is_scored
+        manner = self.survey.is_standard, is_once, is_scored
+        hosting = Hosting(self.id, wiring, masked, self.horizon, strides, *manner)
+        return HostedCopies(connect, count, hosting)
 
     @cached_property
     def observation_space(self) -> spaces.Discrete | spaces.Box:
@@ -246,8 +310,12 @@ class Outside(Game):
     def action_for(self, choice: int, player: int = 0) -> Any:
         # The learners have as many actions as the player with the most. For others they repeat.
         actions = self.survey.actions[player]
-        action = actions[choice % len(actions)]
-        return action if isinstance(action, int) else action.copy()
+        return actions[choice % len(actions)]
+
+    @property
+    def can_list_states(self) -> bool:
+        is_board = self.has_images and all(encoder.is_board for encoder in self.encoders)
+        return not self.is_compiled and (is_board or self.digits is not None)
 
     def encode(self, observation: Any, player: int = 0) -> Any:
         if self.survey.is_atari and np.shape(observation)[0] != atari.SIDE:
@@ -255,11 +323,6 @@ class Outside(Game):
         seen, encoded = self.new_observations(), self.encoders[player].encode(observation)
         seen.reshape(-1)[: len(encoded)] = encoded
         return seen if self.observation_space.shape else seen[0]
-
-    def write(self, observation: Any, player: int, out: Array) -> None:
-        """Copy an observation, so that the environment is free to change its own array."""
-        parts = self.encoders[player].read(observation)
-        out[: len(parts)] = parts
 
     def admits(self, states: Array) -> bool:
         return np.array_equal(states["copy"], np.arange(len(states)))
@@ -274,9 +337,14 @@ class Outside(Game):
             "features": features,
             "tiny": features <= 4 and self.digits is None,
             "compiled": self.is_compiled,
+            "one_instance": self.processes and self.habits.is_alone,
         }
 
 
-def _rebuilt(kind: type[Outside], keys: dict[str, Any], folders: dict[str, str]) -> Outside:
-    modules.allow(folders)
+def _source_in(keys: Mapping[str, Any]) -> Source:
+    return Source(keys["id"], keys["kwargs"], keys["wrappers"] or (), keys["masks"])
+
+
+def _rebuilt(kind: type[Outside], keys: dict[str, Any], *places: Any) -> Outside:
+    modules.allow(*places)
     return kind(**keys)

@@ -1,4 +1,4 @@
-"""`env=pettingzoo`: any PettingZoo parallel environment with discrete actions."""
+"""`env=pettingzoo`: any PettingZoo environment with discrete actions."""
 
 import re
 from collections.abc import Generator
@@ -6,18 +6,19 @@ from contextlib import closing, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import count, islice
+from itertools import islice
 from typing import Annotated, Any
 
-from rlcli.envs.game import PLAYING, TERMINATED, TRUNCATED
 from rlcli.envs.outside import atari, modules
-from rlcli.envs.outside.contract import RESET, STEP, Breach, returned, reward_of
-from rlcli.envs.outside.encoding import list_actions
+from rlcli.envs.outside.actions import Actions
+from rlcli.envs.outside.connection import Connection, Wiring
 from rlcli.envs.outside.habits import Moment
-from rlcli.envs.outside.hosted import Port
 from rlcli.envs.outside.isolation import isolated, making
-from rlcli.envs.outside.outside import NO_TIME_LIMIT, Outside, Survey
-from rlcli.envs.sides import Side, role_key
+from rlcli.envs.outside.outside import NO_TIME_LIMIT, Outside
+from rlcli.envs.outside.players import AtOnce, InTurn, in_teams, team_of
+from rlcli.envs.outside.source import Source
+from rlcli.envs.outside.survey import MOST_STEPS, Survey, sample_of
+from rlcli.envs.sides import HUMAN, Side, role_key
 from rlcli.errors import InputError
 from rlcli.schema import Arguments, Key
 
@@ -26,63 +27,90 @@ def _names_module(name: str) -> bool:
     return ":" in name or all(part.isidentifier() for part in name.split("."))
 
 
-def _from_module(name: str, options: dict[str, Any]) -> Any:
+def _registered(name: str, options: dict[str, Any], is_named: bool = False) -> Any:
+    """Its parallel form, if it has one."""
     import pettingzoo
 
+    bare = {each.rpartition("-v")[0] for each in pettingzoo.parallel_registry}
+    kind: Any = "parallel" if name in pettingzoo.parallel_registry or name in bare else "aec"
+    if is_named:
+        modules.import_entry_point(pettingzoo.spec(kind, name))
+    return pettingzoo.make(kind, name, **options)
+
+
+def _from_module(name: str, options: dict[str, Any]) -> Any:
     module, _, rest = name.partition(":")
-    if maker := getattr(modules.import_named(module), rest or "parallel_env", None):
-        return maker(**options)
+    for each in [rest] if rest else ["parallel_env", "env"]:
+        if maker := modules.find(f"{module}:{each}"):
+            return maker(**options)
     if not rest:
-        raise InputError(f"env.id={name} is a module with no function parallel_env.")
-    modules.import_entry_point(pettingzoo.spec("parallel", rest))
-    return pettingzoo.make("parallel", rest, **options)
+        raise InputError(f"env.id={name} is a module with no function parallel_env or env.")
+    return _registered(rest, options, is_named=True)
 
 
 def _shows_atari_screen(name: str, kwargs: Arguments) -> bool:
     return name.startswith("atari/") and kwargs.get("obs_type") != "ram"
 
 
-def _team(agent: Any) -> str:
-    return re.sub(r"_?\d+$", "", str(agent)) or "agent"
+def _takes_turns(env: Any) -> bool:
+    import pettingzoo
+
+    return isinstance(env, pettingzoo.AECEnv)
 
 
-def _in_teams(agents: list[Any]) -> list[Any]:
-    teams = list(map(_team, agents))
-    return sorted(agents, key=lambda agent: teams.index(_team(agent)))
+def _bare(env: Any, obeys_masks: bool) -> Any:
+    """Without the checks on the caller, which take most of a board game's step."""
+    from pettingzoo.utils import wrappers
+
+    checks: list[type] = [wrappers.OrderEnforcingWrapper, wrappers.AssertOutOfBoundsWrapper]
+    checks += [wrappers.TerminateIllegalWrapper] * obeys_masks
+    while type(env) in checks:
+        env = env.env
+    return env
 
 
 @lru_cache(maxsize=16)
-def _survey(name: str, kwargs: Arguments) -> Survey:
-    with making(name), closing(Zoo.make(name, kwargs)) as env:
-        agents, is_atari = _in_teams(env.possible_agents), name.startswith("atari/")
+def _survey(source: Source) -> Survey:
+    name, kwargs = source[:2]
+    with making(name), closing(Zoo.make(source)) as env:
+        agents, is_atari = in_teams(env.possible_agents), name.startswith("atari/")
         limit = kwargs.get("max_cycles", atari.MOST_FRAMES if is_atari else None)
         if limit and _shows_atari_screen(name, kwargs):
             limit = -(-limit // atari.FRAME_SKIP)
         layers = env, env.unwrapped, getattr(env.unwrapped, "env", None)
         limits = limit, *(getattr(layer, "max_cycles", None) for layer in layers)
+        own_limit = next((each for each in limits if isinstance(each, int) and each > 0), None)
+        takes_turns = _takes_turns(env)
+        moves = len(agents) if takes_turns else 1  # in a cycle
+        is_library = type(env.unwrapped).__module__.startswith("pettingzoo.")
+        steps = 0 if is_atari else 1 if is_library and not takes_turns else MOST_STEPS
         return Survey(
             list(map(str, agents)),
             [env.observation_space(agent) for agent in agents],
-            [list_actions(env.action_space(agent)) for agent in agents],
-            limit,
-            next((each for each in limits if isinstance(each, int) and each > 0), None),
-            _shows_atari_screen(name, kwargs),
-            is_atari,
+            [Actions(env.action_space(agent)) for agent in agents],
+            limit and limit * moves,
+            own_limit and own_limit * moves,
+            _shows_atari_screen(name, kwargs) and not source.wrappers,
+            is_atari and not source.wrappers,
+            is_library,
+            dict(getattr(env, "metadata", {})),
+            sample_of(Zoo.wander(source, env, 0), steps),
+            takes_turns=takes_turns,
         )
 
 
 @dataclass(frozen=True)
 class Zoo(Outside):
-    """Any PettingZoo parallel environment with discrete actions."""
+    """Any PettingZoo environment with discrete actions, parallel or turn-based."""
 
     id: Annotated[
         str,
-        Key("a registered id, a module, module:function or module:id", names_code=_names_module),
+        Key("a registered id, a module, module:callable or module:id", names_code=_names_module),
     ]
-    first: Annotated[str, role_key("the first team")]
-    others: Annotated[str, role_key("the other teams")]
+    first: Annotated[str, role_key("the first team or seat", HUMAN)]
+    others: Annotated[str, role_key("the other teams or seats", HUMAN)]
     teams: Annotated[bool, Key("whether agents whose names differ only in a number are a team")]
-    share: Annotated[bool, Key("whether a team learns one table or network")]
+    share: Annotated[bool, Key("whether a team, or all seats, learn one table or network")]
     rho: Annotated[
         float | None, Key("for Atari's Pong: the scorer's reward; null leaves it 1", -1, most=1)
     ]
@@ -94,51 +122,49 @@ class Zoo(Outside):
 
     def idle_keys(self) -> dict[str, str]:
         reason = "all its agents are one team; env.teams=false makes each a side of its own"
-        return super().idle_keys() | ({} if len(self.sides) > 1 else {"others": reason})
+        idle = {"teams": "each agent that takes turns is a side"} if self.takes_turns else {}
+        return super().idle_keys() | idle | ({} if len(self.sides) > 1 else {"others": reason})
 
     @classmethod
-    def look_at(cls, name: str, kwargs: Arguments) -> Survey:
-        return _survey(name, kwargs)
+    def look_at(cls, source: Source) -> Survey:
+        return _survey(source)
 
     @classmethod
-    def make(cls, name: str, kwargs: Arguments, render_mode: str | None = None) -> Any:
+    def make(cls, source: Source, render_mode: str | None = None) -> Any:
         import pettingzoo
 
+        name, kwargs = source[:2]
         options = {**deepcopy(kwargs), **({"render_mode": render_mode} if render_mode else {})}
         with making(name):
-            if _names_module(name):
-                env = _from_module(name, options)
-            elif name.startswith("atari/"):
+            if name.startswith("atari/"):
                 roms, is_screen = str(atari.load_emulator()), _shows_atari_screen(name, kwargs)
                 options = {"auto_rom_install_path": roms, "max_cycles": atari.MOST_FRAMES} | options
                 options |= {"obs_type": "grayscale_image"} if is_screen else {}
-                env = atari.RandomStart(pettingzoo.make("parallel", name, **options))
-                return atari.Preprocessed(env) if is_screen else env
+                env: Any = atari.RandomStart(pettingzoo.make("parallel", name, **options))
+                env = atari.Preprocessed(env) if is_screen else env
             else:
-                env = pettingzoo.make("parallel", name, **options)
-        if not isinstance(env, pettingzoo.ParallelEnv):
-            raise InputError(
-                f"env.id={name} is not a parallel environment. For one whose agents take turns, "
-                "see pettingzoo.utils.turn_based_aec_to_parallel."
-            )
-        return env
+                env = (_from_module if _names_module(name) else _registered)(name, options)
+                if not isinstance(env, pettingzoo.ParallelEnv | pettingzoo.AECEnv):
+                    raise InputError(
+                        f"env.id={name} gives a {type(env).__name__}, which is neither a "
+                        "ParallelEnv nor an AECEnv. For a Gymnasium environment, use env=gym."
+                    )
+            return source.wrap(_bare(env, source.masks), "pettingzoo.utils.wrappers")
 
     @classmethod
-    def wander(cls, env: Any, seed: int) -> Generator[Moment]:
-        first = env.possible_agents[0]
-        choices = {agent: deepcopy(env.action_space(agent)) for agent in env.possible_agents}
-        for number, space in enumerate(choices.values()):
-            space.seed(seed + number)
-        for episode in count(seed):
-            yield Moment(returned(env.reset(seed=episode), RESET)[0].get(first))
-            while env.agents:
-                result = env.step({agent: choices[agent].sample() for agent in env.agents})
-                seen, paid, terminated, truncated, _ = returned(result, STEP)
-                is_cut = bool(truncated) and all(truncated.values())
-                yield Moment(seen.get(first), (seen, paid, terminated), is_cut)
+    def wander(cls, source: Source, env: Any, seed: int) -> Generator[Moment]:
+        return (InTurn.wander if _takes_turns(env) else AtOnce.wander)(env, seed, source.masks)
 
-    def connect(self, env: Any, port: Port) -> "_Connection":
-        return _Connection(self, env, port)
+    @property
+    def connection(self) -> type[Connection]:
+        return InTurn if self.takes_turns else AtOnce
+
+    def wiring(self) -> Wiring:
+        return super().wiring()._replace(rho=self.rho)
+
+    @property
+    def takes_turns(self) -> bool:
+        return self.survey.takes_turns
 
     @cached_property
     def own_limit(self) -> int | None:
@@ -146,11 +172,10 @@ class Zoo(Outside):
         if self.survey.own_limit or self.max_steps == NO_TIME_LIMIT:
             return self.survey.own_limit
         # What goes wrong here will be reported by the run, with its step.
-        env = self.make(self.id, self.kwargs)
-        with isolated(), closing(env), suppress(Exception, SystemExit):
-            moments = islice(self.wander(env, 0), 1, min(self.max_steps, NO_TIME_LIMIT))
-            for step, moment in enumerate(moments, 1):
-                if moment.truncated or not env.agents:
+        with isolated(), suppress(Exception, SystemExit), closing(self.make(self.source)) as env:
+            most = min(self.max_steps, NO_TIME_LIMIT)
+            for step, moment in enumerate(islice(self.wander(self.source, env, 0), 1, most), 1):
+                if moment.truncated or moment.is_last:
                     return step if moment.truncated else None
         return None
 
@@ -158,55 +183,36 @@ class Zoo(Outside):
     def sides(self) -> tuple[Side, ...]:
         teams: dict[str, list[str]] = {}
         for name in self.survey.names:
-            teams.setdefault(_team(name) if self.teams else name, []).append(name)
+            has_team = self.teams and not self.takes_turns
+            teams.setdefault(team_of(name) if has_team else name, []).append(name)
         keys = ["first"] + ["others"] * (len(teams) - 1)
+        common = "all" if self.share and self.sides_are_alike else ""
         return tuple(
-            Side(team, tuple(names), getattr(self, key), key, shares=self.share)
+            Side(team, tuple(names), role, key, (HUMAN,) * (role == HUMAN), self.share, common)
             for (team, names), key in zip(teams.items(), keys, strict=True)
+            for role in [getattr(self, key)]
         )
 
+    @cached_property
+    def sides_are_alike(self) -> bool:  # type: ignore[override]
+        survey = self.survey
+        kinds = survey.observation_spaces, [each.space for each in survey.actions]
+        return self.takes_turns and all(space == each[0] for each in kinds for space in each)
+
+    @property
+    def is_contest(self) -> bool:
+        """Whether its seats take turns, and play to beat each other."""
+        return self.takes_turns and self.players > 1 and self.survey.sample.is_rivalry
+
+    @property
+    def fixed_opponent(self) -> str | None:
+        return None if self.takes_turns else super().fixed_opponent
+
     def facts(self) -> dict[str, Any]:
-        return super().facts() | {"sisl_pursuit": self.id.startswith("sisl/pursuit")}
+        facts = {"sisl_pursuit": self.id.startswith("sisl/pursuit"), "turns": self.takes_turns}
+        facts["binary"] = max(self.digits or (3,)) <= 2
+        return super().facts() | facts
 
     @property
     def has_one_view(self) -> bool:
         return self.survey.is_atari
-
-
-class _Connection:
-    """An agent that is absent, whether it has left or is yet to come, is cut off."""
-
-    def __init__(self, game: Zoo, env: Any, port: Port) -> None:
-        self._game, self.env, self._port = game, env, port
-        self._players = {agent: n for n, agent in enumerate(_in_teams(env.possible_agents))}
-
-    def reset(self, seed: int | None) -> None:
-        self._port.seen[:] = 0
-        self._take(returned(self.env.reset(seed=seed), RESET)[0])
-
-    def step(self) -> None:
-        players, rho, (actions, rewards, _, standings) = self._players, self._game.rho, self._port
-        chosen = {
-            a: self._game.action_for(actions[players[a]], players[a]) for a in self.env.agents
-        }
-        observations, paid, terminated, truncated, _ = returned(self.env.step(chosen), STEP)
-        self._take(observations)
-        for agent, player in players.items():
-            reward = paid.get(agent, 0.0)
-            reward = reward if isinstance(reward, float | int) else reward_of(reward)
-            rewards[player] = reward * rho if rho is not None and reward > 0 else reward
-            if terminated.get(agent) or truncated.get(agent):
-                standings[player] = TERMINATED if terminated.get(agent) else TRUNCATED
-
-    def _take(self, observations: dict[Any, Any]) -> None:
-        seen, standings = self._port.seen, self._port.standings
-        standings[:] = TRUNCATED
-        for agent in self.env.agents:
-            if agent not in self._players:
-                raise Breach(f"the agent {agent!r} is not among possible_agents")
-            if agent not in observations:
-                raise Breach(f"the agent {agent!r} is in play, and has no observation")
-            standings[self._players[agent]] = PLAYING
-        for agent, player in self._players.items():
-            if agent in observations:
-                self._game.write(observations[agent], player, seen[player])

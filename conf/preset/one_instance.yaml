@@ -1,0 +1,2 @@
+# Each further instance would need a process, and perhaps a licence.
+agent: {num_envs: 1}
