@@ -10,7 +10,7 @@ setup: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[atari,dev,ray,tensorboard]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[atari,dev,onnx,ray,tensorboard]'
 	touch $@
 
 demo: $(READY)

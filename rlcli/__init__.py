@@ -20,6 +20,7 @@ from rlcli.errors import InputError, RunError
 if TYPE_CHECKING:
     from rlcli.jobs.environments import parallel_env
     from rlcli.jobs.evaluate import evaluate
+    from rlcli.jobs.export import export
     from rlcli.jobs.load import load
     from rlcli.jobs.report import compare
     from rlcli.jobs.resume import resume
@@ -32,6 +33,7 @@ __all__ = [
     "RunError",
     "compare",
     "evaluate",
+    "export",
     "load",
     "parallel_env",
     "resume",

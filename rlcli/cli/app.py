@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rlcli.cli.describing_commands import list_, show_config, solve
-from rlcli.cli.folder_commands import evaluate, play, report
+from rlcli.cli.folder_commands import evaluate, export, play, report
 from rlcli.cli.training_commands import resume, sweep, train
 
 app = typer.Typer(
@@ -42,6 +42,7 @@ app.command(short_help="Go on with a run, grid or sweep, or extend a run.")(resu
 app.command()(solve)
 app.command("eval")(evaluate)
 app.command()(play)
+app.command()(export)
 app.command()(report)
 app.command("list", short_help="Show the options and keys, with defaults and meaning.")(list_)
 app.command("config")(show_config)

@@ -63,9 +63,10 @@ def play(
     config_dir: ConfigDir = None,
     debug: Debug = False,
 ) -> None:
-    """Show an episode in the terminal, or write it as a GIF."""
+    """Show an episode in the terminal, play one, or write a GIF."""
     with handled(debug):
         from rlcli.cli.animation import animate
+        from rlcli.cli.human import play_against
         from rlcli.cli.terminal import console, show_path
         from rlcli.jobs.play import Episode
 
@@ -73,8 +74,36 @@ def play(
         if gif:
             console().print(shown.write_gif(gif, fps), soft_wrap=True)
             show_path(console(), "GIF", gif)
+        elif shown.people:
+            play_against(shown)
         else:
             animate(shown, fps)
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run or sweep folder.")],
+    onnx: Annotated[Path, typer.Option(metavar="FILE", help="Write the policy to this new file.")],
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Whose policy; by default the first seed's.")
+    ] = None,
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which player's; by default the first's.")
+    ] = None,
+    best: Best = False,
+    trust: Trust = False,
+    config_dir: ConfigDir = None,
+    debug: Debug = False,
+) -> None:
+    """Write a saved policy as an ONNX file."""
+    with handled(debug):
+        from rlcli.cli.terminal import console, printable, show_path
+
+        names = rlcli.export(
+            folder, onnx, trust, seed=seed, agent=agent, best=best, config_dir=config_dir
+        )
+        for title, each in names.items():
+            console().print(printable(f"{title.title()}: {', '.join(each)}"))
+        show_path(console(), "ONNX", onnx)
 
 
 def report(

@@ -7,6 +7,8 @@ from rlcli.config.overrides import split_overrides
 from rlcli.config.request import Overrides, as_list, user_path
 from rlcli.config.saved import saved_experiment, saved_request
 from rlcli.core.mapping import trainable_policies
+from rlcli.envs.outside import modules
+from rlcli.envs.sides import HUMAN
 from rlcli.errors import InputError, SeedError
 from rlcli.runner.entries import Outcome
 from rlcli.runner.experiment import Experiment
@@ -33,6 +35,8 @@ def evaluate(
     """What `--json` prints: a dict for each run in the folder and each value of a grid."""
     watcher = watcher or Watcher()
     work = changed_runs(open_runs(user_path(dir)), overrides, trust, config_dir)
+    if any(side.role == HUMAN for *_, each in work for side in each.game.sides):
+        raise InputError("A human plays in rlcli play, and not in rlcli eval.")
     watcher.begin("evaluating", sum(len(each.kept_seeds) for *_, each in work), "seeds")
     return [_score(run, label, experiment, best, watcher) for run, label, experiment in work]
 
@@ -47,8 +51,10 @@ def changed_runs(
             raise InputError(
                 f"A saved policy cannot change {key}, only env.* keys, {', '.join(_CHANGEABLE)}."
             )
+    # A callable from Python may be all that can make the environment of the training.
+    given = [each for each in overrides if each.removeprefix("env.id=") in modules.GIVEN]
     for run in runs:
-        trained = saved_experiment(run, trust, config_dir) if overrides else None
+        trained = saved_experiment(run, trust, config_dir, given) if overrides else None
         device = "device=auto" if run.summary.get("device") == "cuda" else "device=cpu"
         for label, experiment in saved_request(run, [device, *overrides], trust, config_dir).grid():
             if trained:

@@ -1,21 +1,23 @@
 """`rlcli.load`: a run folder's greedy policy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
+from rlcli.backends.q_network import Weights
 from rlcli.config.request import as_list, user_path
 from rlcli.config.saved import saved_experiment
-from rlcli.core.mapping import QFunction, lead_of
+from rlcli.core.mapping import QFunction, lead_of, trainable_policies
 from rlcli.envs.game import Game
 from rlcli.envs.outside.actions import Actions, mask_in
 from rlcli.envs.outside.outside import Outside
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.policies.greedy import choose_greedy
+from rlcli.runner.experiment import Experiment
 from rlcli.runs.reader import SavedRun, open_run
 
 
@@ -107,12 +109,36 @@ def policy_of(
     best: bool = False,
     env: Callable[..., Any] | None = None,
 ) -> GreedyPolicy:
-    experiment = saved_experiment(run, trust, config_dir, as_list({"env.id": env} if env else ()))
+    overrides = as_list({"env.id": env} if env else ())
+    saved = saved_policy(run, trust, config_dir, seed, agent, best, overrides)
+    game = saved.experiment.game
+    q = saved.experiment.agent.q_function(game, saved.weights, "cpu")
+    return GreedyPolicy(game, saved.player, q, saved.seed)
+
+
+class SavedPolicy(NamedTuple):
+    experiment: Experiment
+    seed: int
+    player: int
+    weights: Weights
+    """That player's."""
+
+
+def saved_policy(
+    run: SavedRun,
+    trust: bool,
+    config_dir: str | Path | None,
+    seed: int | None,
+    agent: str | None,
+    best: bool,
+    overrides: Iterable[str] = (),
+) -> SavedPolicy:
+    experiment = saved_experiment(run, trust, config_dir, overrides)
     game, seed = experiment.game, run.usable_seed(experiment.kept_seeds, seed)
     weights = run.weights(seed, experiment.agent.weight_shapes(game), best=best)
-    q_functions = experiment.agent.q_functions(game, weights, "cpu")
-    learned = {game.player_names[player]: player for player in q_functions}
+    policies = {player: each for each in trainable_policies(game) for player in each.players}
+    learned = {game.player_names[player]: player for player in policies}
     if agent is not None and agent not in learned:
         raise InputError(f"{run.folder} has no policy for {agent}, only for {', '.join(learned)}.")
     player = lead_of(game) if agent is None else learned[agent]
-    return GreedyPolicy(game, player, q_functions[player], seed)
+    return SavedPolicy(experiment, seed, player, policies[player].own(weights))

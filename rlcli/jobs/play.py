@@ -2,15 +2,20 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from rlcli.config.request import Overrides, user_path
 from rlcli.core.mapping import lead_of
 from rlcli.core.rollouts import Rollouts
+from rlcli.envs.game import PLAYING
 from rlcli.envs.outside.outside import Outside
+from rlcli.envs.sides import HUMAN
 from rlcli.errors import InputError
 from rlcli.jobs.evaluate import changed_runs
 from rlcli.kernels import Stream, stream_key
@@ -21,6 +26,21 @@ from rlcli.runs.reader import open_run
 USUAL_SPEED, FAST_SPEED = 6.0, 20.0
 LONG_EPISODE = 1000
 """Games whose episodes can be longer than this are shown at the faster speed."""
+
+
+class Position(NamedTuple):
+    """What a person is shown."""
+
+    player: str
+    drawing: str | None
+    """The environment's own, if it can draw itself as text."""
+    observation: Any
+    actions: list[Any]
+    legal: list[int]
+    """Their places in `actions`; none once the game is over."""
+    moves: list[tuple[str, Any]]
+    """The others' since the person's last."""
+    total: float
 
 
 class Episode:
@@ -48,11 +68,13 @@ class Episode:
             most_steps,
         )
         self._key, self._game = stream_key(seed, Stream.EVALUATION), game
+        sides = (side for side in game.sides for _ in side.players)
+        self.people = [player for player, side in enumerate(sides) if side.role == HUMAN]
         self._metadata: dict[str, Any] = {}
         if isinstance(game, Outside):
             os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # pygame then needs no display
-            self._game = game = game.in_python()
-            self._metadata = game.host(1).connections[0].env.metadata
+            self._game = game = replace(game.in_python(), processes=False)
+            self._metadata = game.survey.metadata
         usual = FAST_SPEED if game.horizon > LONG_EPISODE else USUAL_SPEED
         self.speed = float(self._metadata.get("render_fps") or usual)
         """In steps a second."""
@@ -84,6 +106,37 @@ class Episode:
                 return
             goes_on = rollouts.advance(1)
 
+    def against_people(self, choose: Callable[[Position], int]) -> list[Position]:
+        """Play to the end, and give each person's last position."""
+        game: Any = self._game
+        mode = "ansi" if "ansi" in self._metadata.get("render_modes", ()) else None
+        copies: Any = Episodes(game, self._q_functions, self._key).open(1, mode)
+        numbers = range(self._number, self._number + 1)
+        rollouts = Rollouts(game, self._q_functions, copies, self._key, numbers)
+        (connection,), moves = copies.connections, list[tuple[str, Any]]()
+        port, names = connection.port, game.player_names
+
+        def position(player: int, goes_on: bool) -> Position:
+            actions = game.survey.actions[player]
+            legal = port.masks[player] if game.is_masked else actions.every()
+            with redirect_stdout(sys.stderr):
+                shown = connection.env.render() if mode else None, connection.shown_to(player)
+            choices, total = np.flatnonzero(legal & goes_on).tolist(), rollouts.returns[0, player]
+            return Position(names[player], *shown, actions.listed, choices, list(moves), total)
+
+        goes_on = True
+        while goes_on:
+            movers = np.flatnonzero(port.standings == PLAYING).tolist()
+            for player in (each for each in movers if each in self.people):
+                port.actions[player] = choose(position(player, True))
+                moves.clear()
+            goes_on = rollouts.advance(1)
+            others = (each for each in movers if each not in self.people)
+            moves += [(names[each], game.action_for(port.actions[each], each)) for each in others]
+        return [position(player, False) for player in self.people]
+
     def write_gif(self, path: Path, speed: float | None) -> str:
         """Gives the last frame's caption."""
+        if self.people:
+            raise InputError("A game against a human is played in the terminal: leave out --gif.")
         return write_gif(self.frames("rgb_array", "ansi"), user_path(path), speed or self.speed)

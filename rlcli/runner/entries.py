@@ -91,6 +91,8 @@ class Outcome:
     snapshots: Weights | None = None
     """Its weights through training, as `step/name`."""
     next_snapshot: int = 0
+    earlier_weights: Weights | None = None
+    """In self-play, those at its last row of metrics, against which the next row plays."""
 
     def consider(self, greedy_return: float, weights: Weights | None) -> None:
         """Keep these weights if none did better. The last are given as `None`."""

@@ -9,7 +9,7 @@ from rlcli.agents.frozen import Frozen
 from rlcli.backends.q_network import Weights
 from rlcli.core.episode_log import COLUMNS, EVENT, MOST_ROWS, rows_of
 from rlcli.runner.entries import Metrics, Outcome
-from rlcli.runner.evaluation import statistic_names
+from rlcli.runner.evaluation import self_play_seats, statistic_names
 from rlcli.runner.experiment import Experiment
 from rlcli.runs import writer
 from rlcli.runs.tensors import Shapes, writing_weights
@@ -42,6 +42,7 @@ def save_metrics(folder: Path, experiment: Experiment, outcomes: Iterable[Outcom
     game = experiment.test_game
     players = [f"eval_return_{name}" for name in game.player_names] if game.players > 1 else []
     columns = [*Metrics._fields[:-1], *statistic_names(game), *players]
+    columns += ["return_against_earlier"] * bool(self_play_seats(game))
     rows = (
         [*row[:-1], *row.details, *[None] * len(columns)][: len(columns)]
         for outcome in outcomes

@@ -10,7 +10,7 @@ from rlcli.runner.entries import Metrics, Outcome
 from rlcli.runner.evaluation import Score
 from rlcli.runs.tensors import Sealed, write_sealed
 
-_WEIGHTS = ("weights", "best_weights", "snapshots", "log")
+_WEIGHTS = ("weights", "best_weights", "snapshots", "log", "earlier_weights")
 _OUTCOME_BYTES, _ROW_BYTES = 1500, 500
 
 

@@ -17,7 +17,13 @@ from rlcli.policies.schedules import scheduled
 from rlcli.runner import stop_signal
 from rlcli.runner.checkpointer import Checkpointer
 from rlcli.runner.entries import HURDLES, Entry, Metrics, Outcome, Wanted
-from rlcli.runner.evaluation import Score, compile_evaluation, evaluate
+from rlcli.runner.evaluation import (
+    Score,
+    against_earlier,
+    compile_evaluation,
+    evaluate,
+    self_play_seats,
+)
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.snapshots import Snapshot
 
@@ -175,6 +181,14 @@ def _pause(learner: Learner, task: Task, outcome: Outcome) -> None:
     if now >= _next_hurdle(entry, outcome, budget) or (has_row and settings.curve_episodes):
         weights, episodes = learner.weights(), max(1, settings.curve_episodes)
         score = _score(entry.experiment, entry.seed, weights, episodes, Stream.CURVE)
+    game = entry.experiment.test_game
+    if score and has_row and self_play_seats(game):
+        if outcome.earlier_weights:
+            policies = map(entry.experiment.q_functions, (weights, outcome.earlier_weights))
+            gain = against_earlier(game, next(policies), next(policies), entry.seed).mean
+            score = score._replace(by_player=(*score.by_player, gain))
+        kept = {name: part.copy() for name, part in weights.items()}
+        outcome.earlier_weights = kept if unfinished else None
     _take_snapshot(learner, task, outcome)
     if has_row:
         on_curve = score if settings.curve_episodes else None

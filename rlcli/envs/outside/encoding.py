@@ -53,6 +53,8 @@ class Encoder:
     ) -> None:
         self.source, every = source, list(leaves(source))
         self.leaves = [(at, leaf) for at, leaf in every if not _is_text(leaf)] or every
+        self.every_leaf = self.leaves
+        """Those that are not text. `leaves` leaves out a mask beside an image."""
         self.left_out = [".".join(map(str, at)) for at, leaf in every if _is_text(leaf)]
         boxes = [as_box(leaf) for _, leaf in self.leaves]
         low, high = (

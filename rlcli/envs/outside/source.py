@@ -25,7 +25,9 @@ class Source(NamedTuple):
     def wrap(self, env: Any, library: str) -> Any:
         """A bare name is one of the library's own wrappers."""
         for wrapper in self.wrappers:
-            name, arguments = (wrapper, {}) if isinstance(wrapper, str) else next(iter(wrapper.items()))
+            name, arguments = (
+                (wrapper, {}) if isinstance(wrapper, str) else next(iter(wrapper.items()))
+            )
             own = import_module(library)
             is_bare = name.isidentifier()
             if not (make := getattr(own, name, None) if is_bare else modules.find(name)):
