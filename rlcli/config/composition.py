@@ -35,7 +35,8 @@ def compose(
     option that each group ends with. `policy` is that group's option unless another is chosen."""
     groups = yaml.safe_load((CONF / "option_groups.yaml").read_bytes())["defaults"]
     groups = [{"policy": policy} if policy and "policy" in each else each for each in groups]
-    primary: dict[str, Any] = {"defaults": groups + [{f"override hydra/{g}": None} for g in _UNUSED]}
+    groups += [{f"override hydra/{group}": None} for group in _UNUSED]
+    primary: dict[str, Any] = {"defaults": groups}
     if config_dir:
         primary["hydra"] = {"searchpath": ["pkg://rlcli.conf"]}
     overrides = [f"{group}='{option}'" for group, option in choices.items()]

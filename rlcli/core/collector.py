@@ -24,8 +24,8 @@ TRANSITION = np.dtype(
     align=True,
 )
 """A player's part in the latest step, beside its action and reward. `row` is the one that it chose
-from, and `value` the highest there. A player that is truncated is not `terminated`, so learning bootstraps. One that `waits` is
-in the game, and does not have the next turn."""
+from, and `value` the highest there. A player that is truncated is not `terminated`, so learning
+bootstraps. One that `waits` is in the game, and does not have the next turn."""
 
 HOLD = np.dtype([("action", np.int32), ("steps", np.int32)])
 """An exploratory action, and for how many more steps it is taken."""
