@@ -3,3 +3,5 @@ defaults:
 
 _target_: rlcli.agents.sarsa.Sarsa
 name: sarsa
+# Its targets are noisy even where the game is not.
+alpha: 0.1

@@ -9,7 +9,6 @@ episodes: 100
 seeds: 200
 agent:
   alpha: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
-  alpha_decay: 0.0
   gamma: 1.0
 policy: {schedule: constant, epsilon: 0.1}
 eval: {every: 0, curve_episodes: 0, episodes: 1}

@@ -7,7 +7,7 @@ compare: [agent=sarsa, agent=tabular]
 env: {max_steps: 100000}
 episodes: 500
 seeds: 500
-agent: {alpha: 0.5, alpha_decay: 0.0, gamma: 1.0}
+agent: {alpha: 0.5, gamma: 1.0}
 policy: {schedule: constant, epsilon: 0.1}
 eval: {every: 0, curve_episodes: 0, episodes: 1}
 checkpoint: {keep: 1}

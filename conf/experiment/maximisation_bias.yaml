@@ -6,7 +6,7 @@ defaults:
 compare: [agent=tabular, agent=double_q]
 episodes: 300
 seeds: 2000
-agent: {alpha: 0.1, alpha_decay: 0.0, gamma: 1.0}
+agent: {alpha: 0.1, gamma: 1.0}
 policy: {schedule: constant, epsilon: 0.1}
 eval: {every: 0, curve_episodes: 0, episodes: 1}
 checkpoint: {keep: 1}

@@ -9,7 +9,7 @@ compare:
 env: {problem: null}
 episodes: 1000
 seeds: 2000
-agent: {alpha: 0.1, alpha_decay: 0.0}
+agent: {alpha: 0.1}
 policy: {schedule: constant}
 eval: {every: 0, curve_episodes: 0, episodes: 1}
 checkpoint: {keep: 1}

@@ -6,7 +6,7 @@ defaults:
 env: {problem: null}
 episodes: 1000
 seeds: 2000
-agent: {sample_average: true, alpha_decay: 0.0}
+agent: {sample_average: true}
 policy: {schedule: constant, epsilon: [0.1, 0.01, 0.0]}
 eval: {every: 0, curve_episodes: 0, episodes: 1}
 checkpoint: {keep: 1}

@@ -9,6 +9,6 @@ compare:
 env: {problem: null}
 episodes: 1000
 seeds: 2000
-agent: {sample_average: true, alpha_decay: 0.0}
+agent: {sample_average: true}
 eval: {every: 0, curve_episodes: 0, episodes: 1}
 checkpoint: {keep: 1}

@@ -155,7 +155,9 @@ class Request:
         if unknown := [k for k in line if k not in keys and k.split(".")[0] not in self.typed]:
             raise InputError(f"The experiment compares {unknown[0]}, and there is no such key.")
         typed = {k: read_value(k, keys[k], v) for k, v in (line | self.typed).items() if k in keys}
-        label |= {k: typed[k] for k in line if k in keys and not isinstance(typed[k], Range)}
+        for name in (k for k in line if k in keys and not isinstance(typed[k], Range)):
+            value = typed[name]
+            label[name] = value if is_formula(value) else keys[name].check(name, value)
         if formulas:
             # A typed value of a key that names code replaces the file's before anything is built.
             own = {k: typed[k] for k in typed if keys[k].names_code and not self._trust}

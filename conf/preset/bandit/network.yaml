@@ -1,3 +1,2 @@
-limit: 100000
-agent: {alpha_decay: 1.0, gamma: 1.0, loss: squared}
+limit: 30000
 eval: {curve_episodes: 200}

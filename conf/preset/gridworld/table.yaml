@@ -1,5 +1,5 @@
 limit: 200000
-agent: {alpha: 0.5, alpha_decay: 0.9, gamma: 1.0}
+agent: {alpha: 0.5, gamma: 1.0}
 eval: {episodes: 20, curve_episodes: 1}
 variants:
   slippery: [gridworld/slippery, gridworld/table_slippery]

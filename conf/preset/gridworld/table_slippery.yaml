@@ -1,2 +1,2 @@
 limit: 1000000
-agent: {alpha: 0.1}
+agent: {alpha: 0.1, alpha_decay: 0.9}
