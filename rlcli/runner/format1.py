@@ -16,6 +16,7 @@ import yaml
 
 from rlcli.core.mapping import trainable_policies
 from rlcli.core.replay import STEP
+from rlcli.core.table_loop import TURN
 from rlcli.kernels import Array, records
 from rlcli.runner.checkpointer import STATE, numbered, numbers_in, open_replay
 from rlcli.runner.entries import Entry
@@ -28,6 +29,8 @@ ADDED = dict.fromkeys(
     ("layer_norm", "cuda_graph", "normalise_inputs", "normalise_rewards", "n_step_cut"), False
 ) | {"gradient_steps": 1, "trace_decay": 1.0}
 """DQN's later keys, with the values under which it learns as it did."""
+ADDED_TO_TABLES = ("sample_average", "tilings", "n_step", "trace_decay", "replacing_traces")
+"""Q-learning's later keys. Under their defaults it learns as it did."""
 _DQN_KEYS = (
     "name alpha alpha_decay gamma network hidden channels kernels strides padding memory sequence "
     "burn_in frames dueling one_hot centre contrast batch_size num_envs steps_per_update "
@@ -158,6 +161,8 @@ def _checksum(experiment: Experiment, block_size: int, compiles: bool) -> int:
         agent = dict.fromkeys(_DQN_KEYS.split()) | agent
         agent |= {"block_size": block_size, "compile": compiles}
         agent = {name: value for name, value in agent.items() if name not in ADDED}
+    else:
+        agent = {name: value for name, value in agent.items() if name not in ADDED_TO_TABLES}
     return zlib.crc32(repr((agent, experiment.config["policy"])).encode())
 
 
@@ -167,6 +172,7 @@ def _share(
     """One seed's part of a block's state and observations."""
     if "seated" not in block:  # a table was a block of its own
         state = {"progress" if name == "members" else name: part for name, part in block.items()}
+        state["turns"] = records(experiment.game.players, TURN).view(np.uint8)
         return state, (np.zeros(0), np.zeros(0))
     game, seated, filled = experiment.game, block["seated"].tolist(), int(block["filled"][member])
 

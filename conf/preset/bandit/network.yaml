@@ -1,0 +1,2 @@
+limit: 30000
+eval: {curve_episodes: 200}

@@ -1,0 +1,3 @@
+env: {bins: null}
+limit: 100000
+eval: {episodes: 200}
