@@ -86,7 +86,7 @@ def test_units_change_nothing_that_is_learned(units):
 def test_inputs_are_standardised_by_all_that_was_seen():
     learner = run_to_the_limit(learner_for(on_coin(Coin(5.0, 2.0), "agent.learning_starts=1e6")))
     buffer, weights = replay_of(learner), learner.weights()
-    seen = buffer.frames[: buffer.filled[0]][buffer.frames[: buffer.filled[0], 2] == 7]
+    seen = buffer.frames.view(float)[buffer.frames.view(float)[:, 2] == 7]
     np.testing.assert_allclose(weights["input.offset"], seen.mean(0))
     np.testing.assert_allclose(weights["input.scale"], [*1 / seen.std(0)[:2], 0])
 

@@ -4,6 +4,7 @@ agent:
   alpha: 0.0001
   alpha_decay: 0.0
   gamma: 0.99
+  network: cnn
   hidden: [512]
   channels: [32, 64, 64]
   kernels: [8, 4, 3]

@@ -16,6 +16,7 @@ from rlcli.core.mapping import PolicyMapping, QFunctions, trainable_policies
 from rlcli.core.progress import may_go_on
 from rlcli.core.replay import (
     Recorder,
+    ReplayBuffer,
     index_state,
     new_recorder,
     recording,
@@ -31,6 +32,8 @@ from rlcli.policies.policy import Choose
 from rlcli.policies.schedules import scheduled
 
 SECONDS_PER_CALL = 0.1
+FEW_CALLS = 1_000
+"""With fewer rounds and updates, calling the loop's parts from Python beats compiling it."""
 
 
 class Collecting(NamedTuple):
@@ -108,22 +111,37 @@ class NetworkLearner:
         samplers = tuple(own.sampler for own in self._owns)
         self._round = Round(self._collector, self.recorder, samplers, self._rows)
         self._collect = _round_kernel(game.dynamics, choose, game.actions)
-        self._copies.run(self._collect, self._round, START)
+        self._keys = training.keys
+        self._begin(True)
         self._first, self._rounds = next(iter(self.trainers.values())), 1
         self._loop = self._linked()
+
+    def _begin(self, restarts: bool) -> None:
+        if restarts:
+            self._copies.run(self._collect, self._collector, self.recorder, True)
+        _look(self.recorder.buffer, self._round.samplers, self._rows)
 
     def _linked(self) -> Callable[..., None]:
         """One compiled loop, unless PyTorch or a frozen network has a part in it."""
         collect = self._consult_and_collect if self._mapping.memories else self._collect
-        functions, own, copies = (collect, *self._first.functions), self._owns[0], self._copies
-        if self._mapping.memories or not self._first.is_compiled:
+        functions, own, copies = (
+            (collect, _look, *self._first.functions),
+            self._owns[0],
+            self._copies,
+        )
+        limit, periods = self.progress[0]["limit"], self._periods
+        work = limit / len(copies.states) + limit / periods.update * periods.gradient_steps
+        if self._mapping.memories or not self._first.is_compiled or work < FEW_CALLS:
             return partial(cast(Callable[..., None], _learn), *functions)
-        buffer, play = self.recorder.buffer, (copies.rules, copies.states, self._round)
-        given = *play, self._owns, self._periods, 0, 0
+        buffer = self.recorder.buffer
+        given = copies.rules, copies.states, self._round, self._owns, self._keys, periods, 0, 0
         calls = (
-            (None, *play, PLAY),
+            (None, copies.rules, copies.states, self._collector, self.recorder, False),
+            (None, buffer, self._round.samplers, self._rows),
             (None, own.network, buffer.frames, *own.acting),
-            (0.0, own, buffer, self.progress, 0.0),
+            (None, own, buffer, self.progress, 0.0),
+            (None, own.minibatch, self._keys),
+            (0.0, own, self.progress, 0.0),
             (None, own.network, 0.0),
         )
         types = (tuple(map(numba.typeof, each)) for each in (given, *calls))
@@ -131,18 +149,18 @@ class NetworkLearner:
         loop(*given)  # so that compilation is over before a clock starts
         return loop
 
-    def _consult_and_collect(self, rules: Rules, states: Array, round: "Round", what: int) -> None:
+    def _consult_and_collect(self, *given: Any) -> None:
         buffer, shaped = self.recorder.buffer, self.recorder.shaped
         for memory in self._mapping.memories.values():
             memory[buffer.ages[buffer.heads] == 0] = 0
         self._mapping.consult(lambda view: shaped[self._rows[view, :, -1]], slice(None))
-        self._collect(rules, states, round, what)
+        self._collect(*given)
 
     def advance(self, until: int) -> None:
         began = last = time.monotonic()
         with self._first.arithmetic():
             while may_go_on(self.progress[0], until) and last - began < SECONDS_PER_CALL:
-                arguments = self._round, self._owns, self._periods, until, self._rounds
+                arguments = self._round, self._owns, self._keys, self._periods, until, self._rounds
                 before = self.progress[0]["steps"]
                 self._copies.run(self._loop, *arguments)
                 taken, last = time.monotonic() - last, time.monotonic()
@@ -204,7 +222,7 @@ class NetworkLearner:
                 priorities.restore_priorities(tree, state[f"{policy.name}/priorities"])
             for which in SAVED_SETS:
                 trainer.load(which, under(f"{policy.name}/{which}/"))
-        self._copies.run(self._collect, self._round, LOOK if self._game.is_compiled else START)
+        self._begin(not self._game.is_compiled)
 
 
 class Round(NamedTuple):
@@ -217,41 +235,49 @@ class Round(NamedTuple):
     """Of the frames that are acted on next, indexed [view, environment, frame]."""
 
 
-START, PLAY, LOOK = range(3)
-
-
 @cache
 def _round_kernel(dynamics: Dynamics, choose: Choose, width: int) -> Callable[..., None]:
     start, collect = playing(dynamics, choose, width, *recording(dynamics.observe), trains=True)
 
     @kernel
-    def collect_round(rules: Rules, states: Array, round: Round, what: int) -> None:
-        """`START` an episode or `PLAY` a step in every environment, and then `LOOK` at each."""
-        collector, recorder, samplers, rows = round
-        progress, buffer = collector.progress[0], recorder.buffer
-        if what == START:
+    def collect_round(
+        rules: Rules, states: Array, collector: Collector, recorder: Recorder, starts: bool
+    ) -> None:
+        """Start an episode in every environment, or else play a step in each."""
+        progress = collector.progress[0]
+        if starts:
             start(rules, states, collector, recorder)
-        for env in range(len(buffer.heads)):
-            if what == PLAY and progress.steps < progress.limit:
+        for env in range(0 if starts else len(states)):
+            if progress.steps < progress.limit:
                 collect(rules, states, collector, recorder, env, env)
-            for view in range(buffer.views):
-                stack_frames(buffer, buffer.heads[env], view, rows[view, env])
-        rescale(buffer.scaling)
-        for sampler in samplers:
-            admit_round(sampler, buffer)
 
     return collect_round
 
 
+@kernel
+def _look(buffer: ReplayBuffer, samplers: tuple[Sampler, ...], rows: Array) -> None:
+    """Take in a round, and find the frames that are acted on next."""
+    for env in range(len(buffer.heads)):
+        for view in range(buffer.views):
+            stack_frames(buffer, buffer.heads[env], view, rows[view, env])
+    rescale(buffer.scaling)
+    for sampler in samplers:
+        admit_round(sampler, buffer)
+
+
 def _learn(
     collect: Callable[..., None],
+    look: Callable[..., None],
     act: Callable[..., None],
-    update: Callable[..., float],
+    prepare: Callable[..., None],
+    aim: Callable[..., None],
+    finish: Callable[..., float],
     update_target: Callable[..., None],
     rules: Rules,
     states: Array,
     round: Round,
     trainers: tuple[Any, ...],
+    keys: Array,
     periods: Periods,
     until: int,
     rounds: int,
@@ -261,7 +287,8 @@ def _learn(
         rounds, step = rounds - 1, progress.steps
         for trainer in trainers:
             act(trainer.network, buffer.frames, trainer.acting.rows, trainer.acting.q)
-        collect(rules, states, round, PLAY)
+        collect(rules, states, round.collector, round.recorder, False)
+        look(buffer, round.samplers, round.rows)
         while True:  # updates fall on exact multiples of their periods, wherever rounds end
             step += min(
                 periods.update - step % periods.update, periods.target - step % periods.target
@@ -274,7 +301,9 @@ def _learn(
                 progress.updates += 1
                 progress.tally.updates += 1
                 for trainer in trainers:
-                    loss = update(trainer, buffer, round.collector.progress, rate)
+                    prepare(trainer, buffer, round.collector.progress, rate)
+                    aim(trainer.minibatch, keys)
+                    loss = finish(trainer, round.collector.progress, rate)
                     progress.tally.loss_sum += loss / len(trainers)
             if step % periods.target == 0:
                 for trainer in trainers:
@@ -283,7 +312,7 @@ def _learn(
 
 @cache
 def _compiled_loop(given: tuple[Any, ...], *calls: tuple[Any, ...]) -> Callable[..., None]:
-    """It calls its four functions by address, so a new game does not compile the networks again.
+    """It calls its functions by address, so a new game does not compile the networks again.
     Each call is the type of its result, then those of its arguments."""
     functions = (numba.types.FunctionType(result(*arguments)) for result, *arguments in calls)
     return kernel(_learn, (*functions, *given))

@@ -34,7 +34,7 @@ class ReplayBuffer(NamedTuple):
     """Place `p` of an environment's ring is slot `p * envs + env`."""
 
     frames: Array
-    """Indexed [slot × views + view, part of an observation]."""
+    """Indexed [slot × views + view, byte], so that the kernels that read them suit every game."""
     steps: Array
     """Indexed [slot, player]."""
     masks: Array
@@ -56,6 +56,8 @@ class Recorder(NamedTuple):
     buffer: ReplayBuffer
     shaped: Array
     """The buffer's frames in the shape that the game writes."""
+    flat: Array
+    """The same, with a row of numbers for each."""
     is_new: Array
     """For each frame, whether it has been written since the last checkpoint."""
     viewers: Array
@@ -75,8 +77,9 @@ def new_recorder(
     """Memory is not taken until it is written, so a deep buffer costs a short run nothing."""
     slots, views = depth * envs, len(viewers)
     shaped = game.new_observations(slots * views)
+    flat = shaped.reshape(len(shaped), -1)
     buffer = ReplayBuffer(
-        shaped.reshape(len(shaped), -1),
+        flat.view(np.uint8),
         records((slots, game.players), STEP),
         np.zeros((slots, game.players, game.actions if game.dynamics.mask else 0), bool),
         np.zeros(slots, np.int32),
@@ -85,7 +88,9 @@ def new_recorder(
         views,
         scaling,
     )
-    return Recorder(buffer, shaped, np.zeros(len(shaped), bool), viewers, reward_scale, reward_clip)
+    return Recorder(
+        buffer, shaped, flat, np.zeros(len(shaped), bool), viewers, reward_scale, reward_clip
+    )
 
 
 def index_state(buffer: ReplayBuffer) -> dict[str, Array]:
@@ -127,7 +132,7 @@ def recording(observe: Callable[[Rules, Record, int, Array], None]) -> tuple[Hoo
             observe(rules, state, sink.viewers[view], sink.shaped[slot * buffer.views + view])
             sink.is_new[slot * buffer.views + view] = True
             if len(buffer.scaling.moments):
-                note_observation(buffer.scaling, buffer.frames[slot * buffer.views + view])
+                note_observation(buffer.scaling, sink.flat[slot * buffer.views + view])
 
     @rule
     def add(rules: Rules, state: Record, collector: Collector, sink: Recorder, env: int) -> None:

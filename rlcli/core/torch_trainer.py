@@ -71,7 +71,8 @@ class TorchTrainer:
         # A minibatch always arrives in the same arrays, as a CUDA graph needs.
         steps, rows = len(sampler.batch), sampler.rows
         self._shape = training.architecture.inputs.space.shape or (1,)
-        self._stack = np.zeros((*rows.shape, buffer.frames.shape[1]), buffer.frames.dtype)
+        self._frames = buffer.frames.view(training.architecture.inputs.space.dtype)
+        self._stack = np.zeros((*rows.shape, self._frames.shape[1]), self._frames.dtype)
         self._whole, self._real = np.zeros((2, steps), np.int64), np.zeros((3, steps), np.float32)
         self._legal = np.ones((2, steps, buffer.masks.shape[2]), bool)
         self._clock = np.zeros(2, np.float32)
@@ -81,18 +82,19 @@ class TorchTrainer:
         if cuda_graph and device == "cuda":
             self._captured = Captured(self._step, self._staged)
 
-    own = network = property(lambda self: self)
+    own = network = minibatch = property(lambda self: self)
 
     @property
     def functions(self) -> tuple[Callable[..., Any], ...]:
-        return TorchTrainer.act, TorchTrainer.update, TorchTrainer.update_target
+        own = TorchTrainer
+        return own.act, own.prepare, own.aim, own.finish, own.update_target
 
     def act(self, frames: Array, rows: Array, q: Array) -> None:
         memory, heads = self._memory, self._buffer.heads
         self._follow_scaling(self._online)
         if memory.size:
             memory[:, self._buffer.ages[heads] == 0] = 0
-        stack = frames[rows].reshape(*rows.shape, *self._shape)
+        stack = self._frames[rows].reshape(*rows.shape, *self._shape)
         given = (torch.from_numpy(part).to(self._device) for part in (stack, memory))
         with torch.inference_mode():
             values, state = self._online(next(given), 1, next(given).flatten(0, 1))
@@ -101,24 +103,29 @@ class TorchTrainer:
             state.numpy(force=True).reshape(memory.shape),
         )
 
-    def update(self, buffer: ReplayBuffer, progress: Array, rate: float) -> float:
-        batch, updates = self.sampler.batch, int(progress[0]["updates"])
+    def prepare(self, buffer: ReplayBuffer, progress: Array, rate: float) -> None:
+        batch, self._updates = self.sampler.batch, int(progress[0]["updates"])
         if (factor := _sample(self.sampler, buffer, progress)) != 1:
             self._online.scale_outputs(factor)
             self._target.scale_outputs(factor)
         self._follow_scaling(self._online, self._target)
-        np.take(buffer.frames, self.sampler.rows, 0, self._stack, "clip")
+        np.take(self._frames, self.sampler.rows, 0, self._stack, "clip")
         self._whole[...], self._real[...] = ([batch[n] for n in names] for names in (_WHOLE, _REAL))
         if self._legal.size:
             self._legal[...] = buffer.masks[[batch["slot"], batch["next_slot"]], batch["player"]]
-        self._clock[...] = rate, updates - 1
-        draws = seeded(int(self.sampler.key) ^ updates, self._device)
+        self._clock[...] = rate, self._updates - 1
+
+    def aim(self, keys: Array) -> None:
+        """With Adam's step, so that one CUDA graph holds all the work."""
+        draws = seeded(int(self.sampler.key) ^ self._updates, self._device)
         with nullcontext() if self._online.is_built_in else draws:
             if self._captured:
                 errors = self._captured()
             else:
                 errors = self._step(*(part.to(self._device) for part in self._staged))
-        batch["error"] = errors.numpy(force=True)
+        self.sampler.batch["error"] = errors.numpy(force=True)
+
+    def finish(self, progress: Array, rate: float) -> float:
         return _learn_errors(self.sampler, self._training.is_huber)
 
     @torch.no_grad()

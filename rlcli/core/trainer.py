@@ -41,12 +41,13 @@ class Trainer(Protocol):
 
     @property
     def own(self) -> Any:
-        """What its functions take. It has a `network`, a `sampler` and its `acting`."""
+        """What its functions take: it has a `network`, `sampler`, `minibatch` and `acting`."""
 
     @property
     def functions(self) -> tuple[Callable[..., Any], ...]:
-        """act(own.network, frames, *own.acting) fills in the Q-values.
-        update(own, buffer, progress, learning rate) makes a gradient step, and gives its loss.
+        """act(own.network, frames, *own.acting) fills in the Q-values. A gradient step is
+        prepare(own, buffer, progress, learning rate), then aim(own.minibatch, keys), which applies
+        the rule, then finish(own, progress, learning rate), which gives the loss.
         update_target(own.network, share) moves the target network that far."""
 
     @property

@@ -1,9 +1,5 @@
 env: {id: sisl/pursuit-v6}
 limit: 20000
-agent:
-  # Convolutions are for large images alone: on small ones, dense layers are several times as fast.
-  network: = "cnn" if features > 10000 else "mlp"
-  one_hot: = finite
 policy:
   duration: = max(1, 0.3 * (limit if unit == "step" else episodes or limit // max_steps))
 eval:
@@ -13,4 +9,6 @@ eval:
   curve_episodes: 1
 sweep: {trials: 8, seeds: 1, race_seeds: 1, finalists: 2, test_seeds: 2}
 variants:
+  finite: outside/finite
+  image: outside/image
   atari: atari

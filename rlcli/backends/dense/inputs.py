@@ -4,7 +4,7 @@ that one-hot inputs and mostly black images cost a few rows of the first layer e
 import numpy as np
 
 from rlcli.backends.dense.layout import Network
-from rlcli.backends.dense.vectors import WIDE, load_wide, lowest_bit, nonzero_lanes
+from rlcli.backends.dense.vectors import WIDE, load_wide, lowest_bit, nonzero_lanes, widen
 from rlcli.kernels import Array, Record, routine, rule
 
 DENSE_SHARE, FEW_INPUTS = 0.25, 8
@@ -13,20 +13,24 @@ DENSE_SHARE, FEW_INPUTS = 0.25, 8
 
 @routine
 def load_inputs(network: Network, frames: Array, rows: Array) -> None:
-    """`rows` is indexed [sample, frame], and names rows of `frames`."""
+    """`rows` is indexed [sample, frame], and names rows of `frames`, which are bytes."""
     head, entries, count, used = network.head[0], network.entries, 0, 0
     memory, offsets, scales = network.memory, network.offsets, network.scales
+    seen, last = network.seen, rows.shape[1] - 1
     for sample in range(len(rows)):
+        widen(frames[rows[sample, last]], head.number_type, seen)
         if head.is_index:
-            index = np.uint64(frames[rows[sample, 0], 0])
+            index = np.uint64(seen[0])
             known = network.place_of_index[index]
             if known < count and entries[known].input == index:
                 network.places[sample] = known
                 continue
             network.place_of_index[index] = count
-        shift = _centring(head, frames[rows[sample, -1]]) if head.centre >= 0 else 0
+        shift = _centring(head, seen) if head.centre >= 0 else 0
         for frame in range(rows.shape[1]):
-            seen, first = frames[rows[sample, frame]], network.first_inputs[frame]
+            if last:
+                widen(frames[rows[sample, frame]], head.number_type, seen)
+            first = network.first_inputs[frame]
             if head.is_one_hot:
                 for part in range(len(seen)):
                     entry = entries[np.uint64(used + part)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlcli.backends.architecture import Architecture
-from rlcli.backends.dense.vectors import LANES, WIDE
+from rlcli.backends.dense.vectors import LANES, NUMBER_TYPES, WIDE
 from rlcli.backends.q_network import Weights
 from rlcli.kernels import Array, records
 
@@ -29,6 +29,7 @@ _SHAPE = (
     "transposed",
     "sample_stride",
     "scratch",
+    "number_type",
     "centre",
     "height",
     "width",
@@ -58,6 +59,8 @@ class Network(NamedTuple):
     offsets: Array
     scales: Array
     """For each part of an observation. Its input is (part − offset) × scale."""
+    seen: Array
+    """Room for one observation."""
     entries: Array
     """The loaded inputs that are not zero, a row after a row."""
     ends: Array
@@ -122,6 +125,8 @@ def new_network(
 def _input_room(architecture: Architecture, head: np.record, rows: int) -> tuple[Array, ...]:
     inputs, shape = architecture.inputs, architecture.inputs.bounds[0].shape
     head["is_one_hot"], head["centre"] = inputs.is_one_hot, -1
+    stored = np.dtype(np.uint8 if inputs.space.dtype == bool else inputs.space.dtype)
+    head["number_type"] = [*map(np.dtype, NUMBER_TYPES)].index(stored)
     head["is_index"] = inputs.is_one_hot and shape == (1,)
     if inputs.is_one_hot:
         first = inputs.first_inputs
@@ -133,6 +138,7 @@ def _input_room(architecture: Architecture, head: np.record, rows: int) -> tuple
     by_frame = first.reshape(-1, inputs.frames, shape[-1] // inputs.frames).swapaxes(0, 1)
     return (
         np.ascontiguousarray(by_frame.reshape(inputs.frames, -1), np.int32),
+        np.zeros(inputs.frame_size),
         records(rows * first.size + 1, ENTRY),
         np.zeros(rows + 1, np.int64),
         np.zeros(rows, np.int64),

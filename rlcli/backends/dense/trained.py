@@ -35,7 +35,12 @@ def dense_predictor(architecture: Architecture, weights: Weights) -> Predict:
     def values(stack: Array, state: Array) -> tuple[Array, Array]:
         count, frames = stack.shape[:2]
         q, rows = np.empty((count, actions)), np.arange(count * frames).reshape(count, frames)
-        predict(network, np.ascontiguousarray(stack, kind).reshape(rows.size, -1), rows, q)
+        predict(
+            network,
+            np.ascontiguousarray(stack, kind).reshape(rows.size, -1).view(np.uint8),
+            rows,
+            q,
+        )
         return q * unit, state
 
     return values

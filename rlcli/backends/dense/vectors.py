@@ -5,8 +5,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -166,6 +167,30 @@ def lowest_bit(_: Any, bits: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.true_bit)
 
     return types.int64(types.uint64), emit
+
+
+NUMBER_TYPES = "BbHhIiQqfd"
+"""NumPy's codes for what an observation may be stored as."""
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def widen(_: Any, stored: Any, number_type: Any, out: Any) -> Any:
+    """Fill `out` from bytes that hold one of `NUMBER_TYPES`, so that one kernel serves them all."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source = context.make_array(stored)(context, builder, arguments[0])
+        goal = context.make_array(out)(context, builder, arguments[2])
+        for number, kind in enumerate(from_dtype(np.dtype(code)) for code in NUMBER_TYPES):
+            data = builder.bitcast(source.data, context.get_data_type(kind).as_pointer())
+            with (
+                builder.if_then(builder.icmp_signed("==", arguments[1], cgutils.intp_t(number))),
+                cgutils.for_range(builder, goal.nitems) as loop,
+            ):
+                value = builder.load(builder.gep(data, [loop.index]))
+                wide = context.cast(builder, value, kind, types.float64)
+                builder.store(wide, builder.gep(goal.data, [loop.index]))
+
+    return types.void(stored, types.intp, out), emit
 
 
 BLOCK = 8

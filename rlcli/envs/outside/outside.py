@@ -272,6 +272,7 @@ class Outside(Game):
             "finite": self.digits is not None and sum(self.digits) <= 10_000,
             "states": min(math.prod(self.digits or (10**9,)), 10**9),
             "features": features,
+            "id": self.id,
             "tiny": features <= 4 and self.digits is None,
             "compiled": self.is_compiled,
         }
