@@ -11,18 +11,21 @@ from matplotlib.patches import Patch
 
 from rlcli.report import canvas
 from rlcli.report.canvas import Chart
-from rlcli.report.formats import one_line
+from rlcli.report.formats import in_words, one_line
 from rlcli.report.samples import GREEDY, TRAINING
 from rlcli.report.tasks import Comparison
 from rlcli.runner.solved import regret_scale
 
-_MOST_AGENTS = 6
+_MOST_AGENTS, _MOST_STATISTICS = 6, 12
+_PLOTTED = ("final_", "total_", "win_rate", "loss_rate", "return_against_earlier")
+"""An outside environment's numbers from `info`, and a contest's results."""
 _OPTIMUM: dict[str, Any] = {"color": canvas.INK, "linestyle": ":", "linewidth": 1.1}
 
 
 def learning_charts(task: Comparison) -> Iterator[Chart]:
     yield from _curves(task)
     yield from _final_returns(task)
+    yield from _statistics(task)
 
 
 def _near_the_optimum(task: Comparison, lowest_end: float) -> tuple[float, float] | None:
@@ -74,6 +77,29 @@ def _curves(task: Comparison) -> Iterator[Chart]:
     caption = f"Learning curves. {canvas.CURVE_MARKS}{task.selection}"
     caption += " The worst early returns are below the frame." if view else ""
     yield Chart("curves", caption, figure, ("run", "curve", *canvas.CURVE_COLUMNS), rows)
+
+
+def _statistics(task: Comparison) -> Iterator[Chart]:
+    columns = (column for s in task.leaders for column in next(iter(s.curves.values()), ()))
+    names = [column for column in dict.fromkeys(columns) if column.startswith(_PLOTTED)]
+    curves = {name: [sample.curve(name) for sample in task.leaders] for name in names}
+    drawn = [(name, lines) for name, lines in curves.items() if any(lines)][:_MOST_STATISTICS]
+    if not drawn:
+        return
+    figure, panels = canvas.panels(f"Statistics of {task.title}", len(drawn), across=2, height=2.5)
+    legend: dict[str, Artist] = {}
+    rows, by_episode = [], all(sample.is_by_episode for sample in task.leaders)
+    for axes, (name, lines) in zip(panels, drawn, strict=True):
+        for number, (sample, points) in enumerate(zip(task.leaders, lines, strict=True)):
+            if points:
+                style = canvas.line_style(number)
+                legend[sample.name] = canvas.draw_curve(axes, points, by_episode, **style)
+            rows += [(sample.name, name, *canvas.point_cells(point)) for point in points]
+        axes.set_title(one_line(in_words(name)))
+        axes.set_xlim(left=0)
+    canvas.add_legend(figure, legend)
+    caption = f"The greedy policy's statistics through training. {canvas.CURVE_MARKS}"
+    yield Chart("statistics", caption, figure, ("run", "statistic", *canvas.CURVE_COLUMNS), rows)
 
 
 def _final_returns(task: Comparison) -> Iterator[Chart]:
