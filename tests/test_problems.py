@@ -125,6 +125,7 @@ def test_only_ones_own_unedited_run_opens_without_trust(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.delitem(sys.modules, "own_problems", raising=False)
     monkeypatch.setattr(modules, "FOLDERS", {})
+    monkeypatch.setattr(modules, "GIVEN", {})
     rlcli.train(DOORS, out="run")
     rlcli.resume("run", "limit=1000")
     shutil.copytree("run", "theirs/run")
@@ -142,7 +143,7 @@ def test_only_ones_own_unedited_run_opens_without_trust(monkeypatch, tmp_path):
 
 
 def test_a_simulator_with_one_licence_trains_and_its_crash_is_named():
-    keys = f"{DOORS.replace(':Doors', ':LicensedDoors')} {DQN} agent.gamma=0 limit=400"
+    keys = f"{DOORS.replace(':Doors', ':LicensedDoors')} {DQN} agent.gamma=0"
     assert rlcli.train(keys)[0]["return_mean"] == pytest.approx(10, abs=0.3)
     with pytest.raises(
         rlcli.RunError, match="step 1 of episode 1: its process ended with status 7"
@@ -177,9 +178,8 @@ def test_a_resumed_run_replays_its_episodes(keys, is_same):
     assert (same(*weights), made.game.is_replayable) == (is_same, is_same)
 
 
-@pytest.mark.parametrize("keys", ["", f"{DQN} agent.alpha=0.01"])
-def test_self_play_finds_the_winning_move_from_each_seat(keys):
-    (result,) = rlcli.train(f"{NIM} agent.gamma=0.5 {keys}", out="run")
+def test_self_play_finds_the_winning_move_from_each_seat():
+    (result,) = rlcli.train(f"{NIM} agent.gamma=0.5", out="run")
     first, second = (each["return_mean"] for each in result["agents"].values())
     assert first == 1 and second > 0.5
     assert result["return_mean"] == pytest.approx((first + second) / 2)

@@ -172,11 +172,11 @@ class Variant:
 
 def _nested(tree: Any, by_path: Mapping[str, Any]) -> dict[str, Any]:
     """A copy with these values at their dotted paths."""
-    tree = dict(tree) if isinstance(tree, Mapping) else {}
+    made = dict(tree) if isinstance(tree, Mapping) else {}
     for path, value in by_path.items():
         name, _, rest = path.partition(".")
-        tree[name] = _nested(tree.get(name), {rest: value}) if rest else value
-    return tree
+        made[name] = _nested(made.get(name), {rest: value}) if rest else value
+    return made
 
 
 def names_in(experiment: Experiment) -> dict[str, Any]:

@@ -59,7 +59,7 @@ class VisitedRows:
 
     def _frozen_values(self, q: Array | QNetwork, observation: Array) -> Array:
         seen = self._game.new_observations(1)
-        seen.flat = observation
+        seen.flat[:] = observation
         if isinstance(q, np.ndarray):
             return np.asarray(q[self._game.row_seen(seen)])
         return np.asarray(q(seen, np.zeros((1, 0)))[0][0])

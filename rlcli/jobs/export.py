@@ -62,6 +62,9 @@ def as_onnx(module: Exported) -> bytes:
         except RuntimeError as error:
             raise InputError(f"PyTorch cannot export this network: {describe(error)}") from error
     model = onnx.load_from_string(traced.getvalue())
+    for node in model.graph.node:  # PyTorch leaves negative axes here, which ONNX does not take
+        for order in node.attribute if node.op_type == "Transpose" else ():
+            order.ints[:] = [axis % len(order.ints) for axis in order.ints]
     if module.mask_input:  # an input that is also an initializer may be left out
         every = np.ones((1, module.examples[module.mask_input].shape[1]), np.int8)
         model.graph.initializer.append(onnx.numpy_helper.from_array(every, module.mask_input))

@@ -20,7 +20,7 @@ class Table(NamedTuple):
     ends: Array
     start_bounds: Array
     starts: Array
-    masks: Array
+    masks: Array = np.zeros((0, 0), bool)
     """Indexed [state, action], with no actions if it has no masks."""
 
 
@@ -71,8 +71,11 @@ def mask(table: Table, state: Record, player: int, out: Array) -> None:
         out[action] = table.masks[state.number, action]
 
 
+LISTED = Dynamics(reset, scatter, step, observe, row)
+
+
 def dynamics_of(table: Table) -> Dynamics:
-    return Dynamics(reset, scatter, step, observe, row, mask=mask if table.masks.size else None)
+    return LISTED._replace(mask=mask) if table.masks.size else LISTED
 
 
 def new_states(shape: int | tuple[int, ...]) -> Array:

@@ -9,7 +9,6 @@ import itertools
 import re
 import sys
 from collections.abc import Callable
-from functools import reduce
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -83,8 +82,9 @@ def find(name: str) -> Callable[..., Any] | None:
     if name in GIVEN:
         return GIVEN[name]
     module, _, path = name.partition(":") if ":" in name else name.rpartition(".")
-    steps = path.partition("@")[0].split(".")
-    found: Any = reduce(lambda at, step: getattr(at, step, None), steps, import_named(module))
+    found: Any = import_named(module)
+    for step in path.partition("@")[0].split("."):
+        found = getattr(found, step, None)
     return found if callable(found) else None
 
 

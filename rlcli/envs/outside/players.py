@@ -39,7 +39,8 @@ class _Players(Connection):
 class AtOnce(_Players):
     def reset(self, seed: int | None) -> None:
         self.begin()
-        self._take(*returned(self.env.reset(seed=seed), RESET), {})
+        observations, infos = returned(self.env.reset(seed=seed), RESET)
+        self._take(observations, infos, {})
 
     def step(self) -> None:
         rho, port = self.wiring.rho, self.port

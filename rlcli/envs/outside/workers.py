@@ -104,7 +104,7 @@ class Remote(Connection):
 
     def _fill(self) -> None:
         for own, given in zip(self.port[1:], self._worker.receive(), strict=True):
-            own.flat = np.frombuffer(given, own.dtype)
+            own.flat[:] = np.frombuffer(given, own.dtype)
 
     def reset(self, seed: int | None) -> None:
         self._is_announced = False
