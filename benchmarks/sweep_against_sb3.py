@@ -21,7 +21,7 @@ agent.alpha=tag(log,interval(1e-4,1e-2)) agent.gamma=interval(0.8,0.99)
 policy.epsilon=interval(0.01,0.3) limit={STEPS} eval.episodes={EPISODES} eval.every=0
 agent.hidden=[64,64] agent.one_hot=false agent.batch_size=64 agent.num_envs=4
 agent.steps_per_update=4 agent.learning_starts=1000 agent.target_every=1000 agent.loss=huber
-agent.alpha_decay=0 agent.block_size=32
+agent.alpha_decay=0
 sweep.seeds={SEEDS} sweep.race_seeds=0 sweep.test_seeds=1
 """
 

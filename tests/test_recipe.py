@@ -1,5 +1,6 @@
 """The parts of the one recipe: scaling from the data, εz-greedy, and returns of several steps."""
 
+import shlex
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,7 @@ from rlcli.core.update_rule import Transition, keys_record, quantile_slope
 from rlcli.envs.game import Dynamics, Game
 from rlcli.kernels import rule
 from rlcli.policies.ez_greedy import zeta_duration
+from rlcli.runner.verdict import IMPROVING, verdict
 
 IDLE = f"{PLAIN_DQN} agent.learning_starts=1e6 agent.num_envs=1 agent.batch_size=400"
 
@@ -171,3 +173,20 @@ def test_pqn_updates_in_bursts_on_its_latest_rollout():
     assert learner.progress[0]["updates"] == 1500 // 64 * 16
     assert len(replay_of(learner).ages) == 64 + 4
     assert outcome_of(made).score.mean == 10
+
+
+def test_a_run_no_better_than_random_says_so_and_its_next_command_works(cli):
+    done = cli("train", "env=blob", "env.size=4", "limit=1", "--out", "my run")
+    *_, said, command = done.err.splitlines()
+    assert "no better than random play" in said
+    assert command == "rlcli resume 'my run' limit=4"
+    assert cli(*shlex.split(command)[1:], "--json").results[0]["steps"] == 4
+    assert "longer" not in cli("train").err
+
+
+@pytest.mark.parametrize(("earlier", "expected"), [(4.0, IMPROVING), (7.5, None)])
+def test_a_steep_end_of_the_curve_is_still_improving(earlier, expected):
+    figures = {"return_mean": 8.0, "evaluation_noise": 0.1, "random_return": 0.0}
+    figures |= dict.fromkeys(("return_limits", "optimal_return", "reward_threshold"))
+    curve = {"step": np.arange(1, 11), "eval_return": np.array([0] * 6 + [earlier] * 2 + [8, 8])}
+    assert verdict(experiment(), figures | {"random_return_noise": None}, {0: curve}) == expected

@@ -84,12 +84,14 @@ def resume(
 
 
 def _end_runs(results: Results, as_json: bool, trust: bool, config_dir: Path | None) -> None:
+    from rlcli.cli.advice import show_advice
     from rlcli.cli.maze_view import show_route_of
     from rlcli.cli.results import show_runs
 
     print_results(results, as_json, show_runs)
     if len(results) == 1 and not as_json:
         show_route_of(results[0], trust, config_dir)
+    show_advice(results)
     fail_if_no_seed_scored(results)
 
 

@@ -17,10 +17,12 @@ from rlcli.runner.saving import save_config, save_metrics, save_training
 from rlcli.runner.store import Store
 from rlcli.runner.summary import summarise
 from rlcli.runner.training import Pool
+from rlcli.runner.verdict import verdict
 from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import yardstick_for
 from rlcli.runs import writer
 from rlcli.runs.plan import Plan, locked
+from rlcli.runs.records import read_curves
 
 
 def train(
@@ -87,6 +89,7 @@ def finish_training(
             for part, (folder, experiment, positions) in zip(plan.parts, runs, strict=True):
                 outcomes = save_training(folder, experiment, population.outcomes(positions))
                 figures = summarise(experiment, outcomes, yardstick_for(experiment))
+                figures["verdict"] = verdict(experiment, figures, read_curves(folder))
                 summaries.append({"label": part.label, **figures})
             if plan.keeps_state:
                 store.save()

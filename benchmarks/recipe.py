@@ -1,0 +1,70 @@
+"""One recipe on public environments, with no key but `env.id` and `limit`.
+
+    python benchmarks/recipe.py [SECTION...] [KEY=VALUE...]
+
+It needs the extra `bench`, and prints the tables in docs/learners.md. Keys such as `agent=pqn` or
+`seeds=3` apply to every task. No default was tuned on these seeds.
+"""
+
+import statistics
+import sys
+from typing import NamedTuple
+
+from targets import rlcli
+
+
+class Task(NamedTuple):
+    name: str
+    limit: int
+    target: float | None = None
+
+
+SECTIONS = {
+    "classic": [
+        Task("CartPole-v1", 30_000, 500),
+        Task("Acrobot-v1", 200_000, -80),
+        Task("MountainCar-v0", 200_000, -105),
+        Task("Blackjack-v1", 100_000, -0.06),
+    ],
+    "harder": [
+        Task("LunarLander-v3", 300_000, 240),
+        Task("minigrid:MiniGrid-DoorKey-5x5-v0", 100_000, 0.95),
+    ],
+    "minatar": [
+        Task("minatar:MinAtar/Breakout-v1", 1_000_000, 10),
+        Task("minatar:MinAtar/Seaquest-v1", 1_000_000, 20),
+        Task("minatar:MinAtar/SpaceInvaders-v1", 1_000_000, 44),
+    ],
+    "unseen": [
+        Task("FrozenLake8x8-v1", 300_000),
+        Task("CliffWalkingSlippery-v1", 100_000),
+        Task("minigrid:MiniGrid-Empty-Random-6x6-v0", 50_000),
+        Task("minigrid:MiniGrid-LavaGapS5-v0", 50_000),
+        Task("minigrid:MiniGrid-Dynamic-Obstacles-5x5-v0", 50_000),
+        Task("minatar:MinAtar/Asterix-v1", 300_000),
+    ],
+    "atari": [Task("ALE/Pong-v5", 1_000_000, 15)],
+}
+
+
+def main() -> None:
+    keys = " ".join(word for word in sys.argv[1:] if "=" in word)
+    names = [word for word in sys.argv[1:] if "=" not in word] or list(SECTIONS)[:-1]
+    print("| task | steps | target | median | worst | random | seeds | s a seed |")
+    print("|---|---|---|---|---|---|---|---|")
+    for task in (task for name in names for task in SECTIONS[name]):
+        shared = f"env=gym env.id={task.name} limit={task.limit} agent=dqn seed=100 seeds=5"
+        (result,), seconds = rlcli(f"train {shared} {keys}")
+        returns = result["returns"]
+        figures = statistics.median(returns), min(returns), result["random_return"]
+        rounds = -(-len(returns) // 2)  # two seeds train at a time
+        cells = (
+            *(task.name.rpartition(":")[2], f"{task.limit:,}", task.target or ""),
+            *(f"{value:.4g}" for value in figures),
+            *(len(returns), f"{seconds / rounds:.1f}"),
+        )
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
