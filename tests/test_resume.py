@@ -125,14 +125,15 @@ def test_a_replay_is_saved_in_parts_that_go_when_overwritten(eager):
 
 
 @pytest.mark.parametrize("agent", ["tabular", "dqn"])
-def test_an_outside_environment_restarts_its_episode_and_says_so(agent):
+def test_an_outside_environment_resumes_as_if_unbroken(agent):
     overrides = f"env=gym env.id=FrozenLake-v1 env.use_table=false agent={agent} device=cpu"
     overrides += " limit=960 eval.every=48 eval.episodes=2" + " agent.num_envs=4" * (agent == "dqn")
     interrupt(rlcli.train, overrides, out="run", at=9)
     (result,) = rlcli.resume("run", watcher=(watcher := Progress()))
-    assert any("start again" in line for line in watcher.said)
+    assert not any("start again" in line for line in watcher.said)
     assert result["steps"] == 960
-    assert [int(row["step"]) for row in read_rows("run/metrics.csv")] == list(range(48, 961, 48))
+    rlcli.train(overrides, out="unbroken")
+    assert read_rows("run/metrics.csv") == read_rows("unbroken/metrics.csv")
 
 
 def test_a_run_from_a_gpu_resumes_and_evaluates_without_one(monkeypatch):

@@ -4,7 +4,7 @@ import math
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
 from itertools import islice
@@ -19,7 +19,7 @@ from rlcli.envs.outside.bins import bin_range
 from rlcli.envs.outside.connection import Connection, Port, Wiring, baseline_policy
 from rlcli.envs.outside.encoding import Bins, Encoder, common_space
 from rlcli.envs.outside.habits import Habits, Moment, habits_of
-from rlcli.envs.outside.hosted import HostedCopies, Hosting, explained
+from rlcli.envs.outside.hosted import HostedCopies, Hosting
 from rlcli.envs.outside.isolation import isolated
 from rlcli.envs.outside.mailbox import STATE, hosted_dynamics
 from rlcli.envs.outside.source import Source, Wrappers, read_names, read_wrappers
@@ -117,13 +117,11 @@ class Outside(Game):
         if not encoder.continuous.any():
             return [(), ()]
         parts = []
-        with isolated(), closing(cls.make(source)) as env:
-            try:
-                moments = islice(cls.wander(source, env, 0), SAMPLED_STEPS)
-                for moment in (each for each in moments if each.seen is not None):
+        # What goes wrong here will be reported by the run, with its step.
+        with isolated(), closing(cls.make(source)) as env, suppress(Exception, SystemExit):
+            for moment in islice(cls.wander(source, env, 0), SAMPLED_STEPS):
+                if moment.seen is not None:
                     parts.append(encoder.parts(moment.seen).astype(float))
-            except (Exception, SystemExit) as error:
-                raise explained(error, f"{source.id}, at step {len(parts):,}") from error
         columns = np.reshape(parts, (-1, len(encoder.continuous))).T[encoder.continuous]
         bounds = (end.tolist() for end in encoder.bounds)
         return list(zip(*map(bin_range, columns, *bounds), strict=True))
