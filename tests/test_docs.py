@@ -13,6 +13,7 @@ EXAMPLES = {
     for page in PAGES
 }
 SMALL = {"train": ["limit=2000", "device=cpu"], "sweep": ["sweep.trials=8", "sweep.race_seeds=5"]}
+SMALLER = {("inventory", "sweep"): ["limit=1000", "eval.episodes=5", "workers=1"]}
 
 
 @pytest.mark.parametrize("page", [page for page, blocks in EXAMPLES.items() if blocks])
@@ -28,7 +29,9 @@ def test_examples_run(cli, page):
         else:
             for words in (shlex.split(line, comments=True) for line in text.splitlines()):
                 if words[0] == "rlcli":
-                    done = cli(*words[1:], *SMALL.get(words[1], []))
+                    done = cli(
+                        *words[1:], *SMALL.get(words[1], []), *SMALLER.get((page, words[1]), [])
+                    )
                     assert done.status == 0, (words, done.err)
 
 

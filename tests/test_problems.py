@@ -181,7 +181,8 @@ def test_a_resumed_run_replays_its_episodes(keys, is_same):
 def test_self_play_finds_the_winning_move_from_each_seat():
     (result,) = rlcli.train(f"{NIM} agent.gamma=0.5", out="run")
     first, second = (each["return_mean"] for each in result["agents"].values())
-    assert first == 1 and second > 0.5
+    assert first == 1
+    assert second > 0.5
     assert result["return_mean"] == pytest.approx((first + second) / 2)
     assert result["stats"]["win_rate"] == pytest.approx((1 + result["return_mean"]) / 2)
     with Path("run/metrics.csv").open() as file:
@@ -195,7 +196,8 @@ def test_a_turn_based_run_plays_a_person_a_pupil_and_onnx_runtime(cli):
     rlcli.train(NIM, out="run")
     arguments = ["play", "run", "env.others=human", "--trust"]
     played = CliRunner().invoke(app, arguments, input="7\n3\n").stdout
-    assert "player_0 played 2." in played and "'7' is not a legal move" in played
+    assert "player_0 played 2." in played
+    assert "'7' is not a legal move" in played
     assert played.endswith("player_1's return: -1\n")
     assert cli("train", *NIM.split(), "env.others=human").status == 2
     assert rlcli.train(f"{NIM} env.first=run", trust=True)[0]["returns"] == [-1]

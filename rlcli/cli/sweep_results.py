@@ -47,6 +47,8 @@ def _show_winner(out: Console, result: Result) -> None:
         rows.add_row("  failed seeds", *(str(test["failed"]) for test in tests))
     out.print(rows)
     out.print(f"\nOptimum {optimum_of(tests[0])}, random policy {random_of(tests[0])}.")
+    if "baseline_return" in tests[0]:
+        out.print(f"Your baseline's return is {figure(tests[0]['baseline_return'])}.")
     if result["opponent"]:
         out.print(printable(f"Scored against a fixed opponent: {result['opponent']}."))
     winner, untuned = result["test_cost"], result["default_test_cost"]
