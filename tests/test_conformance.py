@@ -11,7 +11,6 @@ from support import Doors, experiment, outcome_of, same_weights
 import rlcli
 from rlcli.config.catalog import built_in_catalog
 
-
 GAME = "env=maximisation_bias env.arms=2 env.mean=1 env.noise=0.1 eval.episodes=50"
 TABLE = "limit=200 eval.every=50 agent.alpha=0.3"
 NETWORK = "limit=4096 eval.every=1024 agent.hidden=[16] agent.alpha=0.01 agent.learning_starts=32"

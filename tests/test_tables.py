@@ -201,7 +201,7 @@ def test_a_checkpoint_holds_the_open_turns_and_each_rules_memory(case):
         ("agent.n_step=3", "table/memory/steps", 16),
         ("agent.trace_decay=0.5", "table/memory/lists", 0),
         ("agent=dyna_q", "table/memory/model/outcomes", 16),
-        ("agent=dyna_q", "table/memory/count", 0),
+        ("agent=dyna_q", "table/memory/length", 0),
         ("agent=prioritized_sweeping", "table/memory/predecessors/first", 0),
         ("agent=prioritized_sweeping", "table/memory/queue", -1),
     ],

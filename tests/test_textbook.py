@@ -8,7 +8,7 @@ import pytest
 from folders import read_rows
 from interpreter import interpreted
 from PIL import Image
-from support import advance_to, experiment, learner_for
+from support import TEXTBOOK_EXPERIMENTS, advance_to, experiment, learner_for
 
 import rlcli
 from rlcli.config.request import Request
@@ -17,6 +17,7 @@ from rlcli.core.progress import PROGRESS
 from rlcli.errors import InputError
 from rlcli.kernels import records
 from rlcli.runs.records import read_episodes
+from rlcli.runs.writer import write_config
 
 BIAS = "env=maximisation_bias workers=1 eval.every=0"
 
@@ -120,6 +121,14 @@ def test_snapshots_become_a_gif_and_change_no_result():
 
 def labels(overrides, **options):
     return [label for label, _ in Request(overrides, **options).grid()]
+
+
+@pytest.mark.parametrize("name", TEXTBOOK_EXPERIMENTS)
+def test_each_experiment_has_enough_seeds_and_reads_back(name):
+    _, last = Request(f"experiment={name}").grid()[-1]
+    assert last.run.seeds >= (2000 if last.config["env"]["name"] == "bandit" else 100)
+    write_config(Path("saved.yaml"), last.config)
+    assert Request(config="saved.yaml").grid()[0][1].config == last.config
 
 
 def test_an_experiment_compares_its_lines_less_what_is_typed(tmp_path):

@@ -17,11 +17,11 @@ from rlcli.schema import Key
 class Experience(NamedTuple):
     model: Model
     visited: Array
-    """The first `count[0]` are the rows that have been acted in."""
-    count: Array
+    """The first `length[0]` are the rows that have been acted in."""
+    length: Array
 
     def is_sound(self) -> bool:
-        return bool(self.count[0] == self.model.outcomes["is_known"].any(1).sum())
+        return bool(self.length[0] == self.model.outcomes["is_known"].any(1).sum())
 
 
 def new_experience(size: Size) -> Experience:
@@ -33,8 +33,8 @@ def new_experience(size: Size) -> Experience:
 def dyna_q(keys: Any, table: Table, memory: Experience, step: Step) -> None:
     model, now = memory.model, table.progress[0].steps
     if _known(model.outcomes[step.row]) == 0:
-        memory.visited[memory.count[0]].row = step.row
-        memory.count[0] += 1
+        memory.visited[memory.length[0]].row = step.row
+        memory.length[0] += 1
     remember(model, step, now)
     if keys.kappa > 0:  # an untried action is thought to pay nothing and to change nothing
         for action in range(table.q.shape[1]):
@@ -44,7 +44,7 @@ def dyna_q(keys: Any, table: Table, memory: Experience, step: Step) -> None:
 
     move(table, step.row, step.action, planned_target(model, table, step.row, step.action))
     for number in range(keys.planning_steps):
-        row = memory.visited[int(redraw(step.draw, 2 * number) * memory.count[0])].row
+        row = memory.visited[int(redraw(step.draw, 2 * number) * memory.length[0])].row
         action = _any_known(model.outcomes[row], redraw(step.draw, 2 * number + 1))
         bonus = keys.kappa * math.sqrt(now - model.outcomes[row, action].step)
         move(table, row, action, bonus + planned_target(model, table, row, action))

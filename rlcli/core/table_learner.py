@@ -48,7 +48,7 @@ class TableLearner:
         tilings, averages = int(keys[0]["tilings"]), bool(keys[0]["sample_average"])
         self._size = size = size_of(game, tilings)
         tables = {player: as_table(game, q) for player, q in frozen.items()}
-        self._stores, by_player = {}, {}
+        self._stores, by_player = {}, dict[int, Store]()
         for policy in trainable_policies(game):
             # Double precision: at γ 0.9, single cannot tell actions apart 150 moves from the goal.
             q = np.full((size.tiles, size.actions), keys[0]["initial_q"] / tilings)

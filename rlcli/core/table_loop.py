@@ -100,7 +100,7 @@ def learning_kernel(
         row, action = collector.transitions[player].row, collector.actions[player]
         if waits and turn.is_open:
             ahead = collector.progress[0].gamma, row, action
-            close(collector, sink, player, ahead, legal, np.bool_(False))
+            close(collector, sink, player, ahead, legal, False)
         turn.row, turn.action, turn.reward, turn.is_open = row, action, 0.0, True
         turn.count += 1
         if is_masked:

@@ -4,9 +4,9 @@ maximisation bias (6.7)."""
 import math
 import random
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import NormalDist
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -132,8 +132,8 @@ class Bandit(_Armed):
 
     horizon, event = 1, "optimal_action"
 
-    def for_seed(self, seed: int) -> Self:
-        return replace(self, problem=seed) if self.problem is None else self
+    def for_seed(self, seed: int) -> Any:
+        return _with_problem(self, seed) if self.problem is None else self
 
     @cached_property
     def rules(self) -> Arms:
@@ -147,6 +147,11 @@ class Bandit(_Armed):
     @property
     def dynamics(self) -> Dynamics:
         return Dynamics(reset, reset, bandit_step, observe, row, event=event)
+
+
+@lru_cache(maxsize=64)
+def _with_problem(game: Bandit, problem: int) -> Bandit:
+    return replace(game, problem=problem)
 
 
 def _expected_order(count: int) -> Array:

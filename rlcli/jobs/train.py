@@ -50,7 +50,8 @@ def train(
             plan = new_plan("train", request, folders, labels, experiments)
             plan.keeps_state = pool.saves_state and can_be_extended(experiments)
             plan.write(root)
-            if pool.saves_state and not plan.keeps_state:
+            counts_steps = not any(each.run.episodes for each in experiments)
+            if pool.saves_state and counts_steps and not plan.keeps_state:
                 watcher.say(
                     "Its state is larger than checkpoint.megabytes, so this run can be resumed "
                     "but not extended."

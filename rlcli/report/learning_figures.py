@@ -42,7 +42,7 @@ def _curves(task: Comparison) -> Iterator[Chart]:
         titles[column] = f"Greedy evaluation of {one_line(column.removeprefix(f'{GREEDY}_'))}"
     curves = {column: [sample.curve(column) for sample in task.leaders] for column in titles}
     curves = {column: lines for column, lines in curves.items() if any(lines)}
-    if not curves:
+    if not (curves.keys() - {TRAINING} or any(len(line) > 1 for line in curves.get(TRAINING, ()))):
         return
 
     figure, panels = canvas.panels(f"Learning on {task.title}", len(curves), across=2, height=2.5)

@@ -113,7 +113,7 @@ def _episodes(task: Comparison) -> Iterator[Chart]:
 
     figure, axes_of = canvas.panels(f"Training on {task.title}", len(shown), across=2, height=2.5)
     legend: dict[str, Artist] = {}
-    rows, caption = [], f"Training, with exploration. {_MARKS}"
+    rows, caption = list[tuple[Any, ...]](), f"Training, with exploration. {_MARKS}"
     unit = "episodes" if by_episode and means[_LENGTH].max() > 1 else "steps"
     for axes, name in zip(axes_of, shown, strict=True):
         for number, line in panels[name].items():

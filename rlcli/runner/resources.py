@@ -37,7 +37,9 @@ def check_memory(experiments: Sequence[Experiment]) -> None:
 
 
 def can_be_extended(experiments: Sequence[Experiment]) -> bool:
-    """Whether every seed's last state is small enough to keep."""
+    """Whether every budget is in steps, and every seed's last state is small enough to keep."""
+    if any(each.run.episodes for each in experiments):
+        return False
     states = sum(each.run.seeds * _state_bytes(each) for each in experiments)
     return states <= 1e6 * min(each.checkpoints.megabytes for each in experiments)
 

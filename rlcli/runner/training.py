@@ -10,7 +10,7 @@ import numpy as np
 from rlcli.backends.q_network import Weights
 from rlcli.core.episode_log import packed, unpack
 from rlcli.core.learner import Learner
-from rlcli.core.progress import EMPTY_TALLY, NEVER
+from rlcli.core.progress import EMPTY_TALLY, NEVER, PROGRESS
 from rlcli.errors import SeedError, StorageError, describe
 from rlcli.kernels import Array, Record, Stream
 from rlcli.policies.schedules import scheduled
@@ -43,7 +43,7 @@ class Task(NamedTuple):
                 _restore_log(outcome.log["bytes"], learner)
             with checkpointer.guarding(learner):
                 _train(learner, self, report)
-                outcome.train_return = _train_return(learner.progress[0], outcome.metrics)
+                outcome.train_return = _train_return(_progress(learner), outcome.metrics)
                 weights = learner.weights()
                 if not outcome.score:
                     score_outcome(entry.experiment, outcome, weights)
@@ -77,6 +77,11 @@ def start_learner(entry: Entry) -> Learner:
     return entry.experiment.agent.learner(entry.experiment.training(entry.seed))
 
 
+def _progress(learner: Learner) -> Record:
+    """As a plain structure, whose fields NumPy reads several times as fast as a record's."""
+    return learner.progress.view(PROGRESS)[0]
+
+
 def _restore_log(saved: Array, learner: Learner) -> None:
     try:
         unpack(saved, learner.log)
@@ -87,7 +92,7 @@ def _restore_log(saved: Array, learner: Learner) -> None:
 def _train(learner: Learner, task: Task, report: Report) -> None:
     """A resumed seed enters this loop with its pause still to do, so it may be left wherever
     `stop_signal.check` is called."""
-    progress, outcome = learner.progress[0], task.checkpointer.outcome
+    progress, outcome = _progress(learner), task.checkpointer.outcome
     limit, earlier, began, done = task.entry.experiment.run.limit, outcome.periods, time.time(), 0
     if outcome.mark == 0:
         progress["limit"] = limit
@@ -125,7 +130,7 @@ def _train_return(progress: Record, metrics: Sequence[Metrics]) -> float | None:
 
 def _take_snapshot(learner: Learner, task: Task, outcome: Outcome) -> None:
     """If one is due, and note the next."""
-    experiment, progress = task.entry.experiment, learner.progress[0]
+    experiment, progress = task.entry.experiment, _progress(learner)
     count, (now, budget) = experiment.checkpoints.snapshots, _clock(progress, experiment)
     if not (count and Wanted.HISTORY in task.wanted and outcome.seed == experiment.run.seed):
         return
@@ -162,7 +167,7 @@ def _next_hurdle(entry: Entry, outcome: Outcome, budget: int) -> int:
 
 def _pause(learner: Learner, task: Task, outcome: Outcome) -> None:
     """Do what falls due where a seed has reached a mark."""
-    (entry, wanted, _), progress = task, learner.progress[0]
+    (entry, wanted, _), progress = task, _progress(learner)
     settings = entry.experiment.evaluation
     outcome.steps, outcome.updates = int(progress["steps"]), int(progress["updates"])
     if not math.isfinite(progress["tally"]["loss_sum"]):
