@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from rlcli.config.composition import CONF
 from rlcli.config.request import Request
 from rlcli.core.rollouts import Rollouts
 from rlcli.core.sampler import learn_errors, sample
@@ -30,6 +31,11 @@ PLAIN_DQN = " ".join(
     ]
 )
 """A small network with every switch off, whatever a game's defaults are."""
+
+TEXTBOOK_EXPERIMENTS = sorted(
+    path.stem for path in CONF.glob("experiment/*.yaml") if b"Sutton and Barto" in path.read_bytes()
+)
+"""Grids of particular tabular algorithms."""
 
 
 def experiment(overrides="", game=None):

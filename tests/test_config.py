@@ -14,7 +14,7 @@ from hydra.core.config_store import ConfigStore
 from hypothesis import given
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
-from support import experiment
+from support import TEXTBOOK_EXPERIMENTS, experiment
 
 from rlcli import InputError
 from rlcli.config.catalog import GROUPS, Catalog, built_in_catalog, flatten
@@ -36,11 +36,17 @@ def configured(text, *overrides):
 
 @pytest.mark.parametrize("agent", ["tabular", "dqn"])
 @pytest.mark.parametrize(
-    ("group", "option"), [(g, option) for g in GROUPS for option in built_in_catalog().options(g)]
+    ("group", "option"),
+    [
+        (g, o)
+        for g in GROUPS
+        for o in built_in_catalog().options(g)
+        if o not in TEXTBOOK_EXPERIMENTS or g == "env"
+    ],
 )
 def test_every_option_composes_and_reads_back(cli, agent, group, option):
-    if (option, agent) == ("blob_tutorial", "tabular"):
-        assert cli("config", "agent=tabular", "experiment=blob_tutorial").status == 2
+    if (option, agent) in [("blob_tutorial", "tabular"), ("ucb", "dqn")]:
+        assert cli("config", f"agent={agent}", f"{group}={option}").status == 2
         return
     # A sweep takes one task, and something to search.
     one = {"pong_cooperation": ["env.rho=0"], "blob_tutorial": ["agent.gamma=0.5,0.9"]}.get(
@@ -347,7 +353,10 @@ def test_an_experiment_leaves_nothing_behind_in_later_configs(tmp_path):
 
 
 @pytest.mark.parametrize("agent", ["tabular", "dqn"])
-@pytest.mark.parametrize("game", built_in_catalog().options("env"))
+@pytest.mark.parametrize(
+    "game",
+    [game for game in built_in_catalog().options("env") if (CONF / "preset" / game).is_dir()],
+)
 def test_plain_hydra_lays_the_same_presets_in_the_same_order(game, agent):
     with hydra.initialize_config_module("rlcli.conf", version_base=None):
         plain = dict(flatten(hydra.compose("config", [f"env={game}", f"agent={agent}"])))

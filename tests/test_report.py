@@ -39,7 +39,7 @@ def test_a_grid_gives_a_table_a_page_and_figures(cli):
     assert column(read_rows("made/table.csv"), "return_mean") == pytest.approx(means)
     assert reported[0]["differences"][0]["difference"] == pytest.approx(means[0] - means[1])
 
-    assert figures("made") == {"curves", "returns", "maze"}
+    assert figures("made") == {"curves", "returns", "maze", "episodes"}
     for name in figures("made"):
         assert Path(f"made/{name}.pdf").read_bytes().startswith(b"%PDF")
         assert np.asarray(Image.open(f"made/{name}.png")).std() > 10
@@ -139,7 +139,7 @@ def test_no_code_that_a_folder_names_is_run(cli, monkeypatch):
     assert "named_by_a_run" not in sys.modules
     assert "${oc.env:HOME}" in Path("made/report.html").read_text("utf-8")
     assert "--trust" in done.out
-    assert figures("made") == {"task2_curves"}
+    assert figures("made") == {"task2_curves", "task2_episodes"}
     assert cli("report", "own", "--trust", "--out", "trusted").status == 0
     assert "maze" in figures("trusted")
 

@@ -10,6 +10,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+from support import experiment
 
 from rlcli.config.catalog import GROUPS, built_in_catalog
 
@@ -28,6 +29,21 @@ SMALL = {
     "gym": ["env.id=FrozenLake-v1", "env.kwargs.is_slippery=false"],
     "pettingzoo": ["env.id=own_envs:Relay", "env.teams=false", "limit=1500"],
 }
+TEXTBOOK_GAMES = {
+    "bandit": [],
+    "changing_maze": [],
+    "cliff": [],
+    "maximisation_bias": ["env.mean=1", "env.noise=0.1"],
+    "mountain_car": [
+        "agent=sarsa",
+        "env.bins=8",
+        "agent.tilings=8",
+        "agent.trace_decay=0.9",
+        "limit=100000",
+    ],
+    "windy": [],
+}
+TABLES = [name for name in options("agent") if experiment(f"agent={name}").agent.family == "table"]
 BRIEF = {"tabular": [], "dqn": ["limit=20000"]}
 # Beating random play proves nothing: a paddle that never moves gets about 0, and random play -14.
 LEAST_RETURN = {"pong": 10.0, "pursuit": -0.3}
@@ -52,18 +68,21 @@ def has_learned(result):
     return (0.5 if result["policy"] == "greedy" else 0.9) < result["score"] < 1.01
 
 
-@pytest.mark.parametrize("env", options("env"))
+@pytest.mark.parametrize("env", [env for env in options("env") if env not in TEXTBOOK_GAMES])
 def test_the_check_fails_when_nothing_is_learned(env):
     policy = "greedy" if env in ("maze", "blob") else "epsilon_greedy"
     (result,) = rlcli("train", f"env={env}", f"policy={policy}", *SMALL[env], "limit=1")
     assert not has_learned(result), result
 
 
-@pytest.mark.parametrize("agent", options("agent"))
-@pytest.mark.parametrize("env", options("env"))
+@pytest.mark.parametrize(
+    "agent", [a for a in options("agent") if a == "tabular" or a not in TABLES]
+)
+@pytest.mark.parametrize("env", [env for env in options("env") if env not in TEXTBOOK_GAMES])
 def test_every_game_is_learned(env, agent):
     # A policy is compiled anew for each game, so two games stand for the rest.
     policies = options("policy") if env in ("maze", "blob") else ["epsilon_greedy"]
+    policies = [policy for policy in policies if policy != "ucb" or agent == "tabular"]
     overrides = [f"env={env}", f"agent={agent}", f"policy={','.join(policies)}", "workers=1"]
     results = rlcli("train", *overrides, *BRIEF[agent], *SMALL[env], "--out", "grid")
     assert [result["policy"] for result in results] == policies
@@ -72,6 +91,20 @@ def test_every_game_is_learned(env, agent):
         assert result["failed"] == 0 < result["updates"]
     again = rlcli("eval", "grid", "--trust")
     assert [each["returns"] for each in again] == [each["returns"] for each in results]
+
+
+@pytest.mark.parametrize("env", TEXTBOOK_GAMES)
+def test_every_textbook_game_is_learned(env):
+    (result,) = rlcli("train", f"env={env}", *TEXTBOOK_GAMES[env])
+    if env == "mountain_car":
+        assert result["return_mean"] > -150
+    else:
+        assert result["regret"] < 0.1
+
+
+def test_every_table_solves_the_default_maze():
+    results = rlcli("train", f"agent={','.join(TABLES)}")
+    assert [result["regret"] for result in results] == pytest.approx([0] * len(TABLES), abs=1e-9)
 
 
 @pytest.mark.parametrize("optimizer", options("optimizer"))
