@@ -44,7 +44,7 @@ def test_a_grid_gives_a_table_a_page_and_figures(cli):
         assert Path(f"made/{name}.pdf").read_bytes().startswith(b"%PDF")
         assert np.asarray(Image.open(f"made/{name}.png")).std() > 10
     page = Path(reported[0]["report"]).read_text("utf-8")
-    assert page.count("<svg") == 3
+    assert page.count("<svg") == 4
     for link in re.findall(r'(?:href|src)="(?!data:|#)([^"]*)"', page):
         assert Path("made", link).is_file()
 
