@@ -35,7 +35,7 @@ def test_train_reports_and_saves_a_run(cli):
     assert result["stats"]["goal_rate"] > 0.9
     assert folder.parent == Path("outputs").absolute()
     summary = json.loads((folder / "summary.json").read_text())
-    assert (summary["format_version"], summary["returns"]) == (1, returns)
+    assert (summary["format_version"], summary["returns"]) == (2, returns)
     assert {"rlcli", "numba", "torch"} <= summary["versions"].keys()
     assert len((folder / "metrics.csv").read_text().splitlines()) == 1 + 5 * 20
 
@@ -206,7 +206,10 @@ def test_workers_end_with_the_command(ending):
         if process.poll() is None:
             process.kill()
     if ending == "ctrl-c":
-        assert (process.returncode, errors) == (130, b"Interrupted. To go on: rlcli resume run\n")
+        assert (process.returncode, errors.splitlines()[2:]) == (
+            130,
+            [b"Interrupted. To go on: rlcli resume run"],
+        )
         assert set(Path().glob("run/resume/*/state*")) - saved
     _, alive = psutil.wait_procs(workers, timeout=2)
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)

@@ -41,7 +41,7 @@ def test_rewards_are_scaled_then_clipped_for_learning_only(settings, reward):
 @pytest.mark.parametrize("copies", [1, 3, 10, 64])
 def test_updates_and_target_copies_keep_their_own_periods(backend, copies, monkeypatch):
     events, trainer = [], "rlcli.core.torch_trainer.TorchTrainer"
-    monkeypatch.setattr(f"{trainer}.update", lambda *_: events.append("update") or 0.0)
+    monkeypatch.setattr(f"{trainer}.aim", lambda *_: events.append("update"))
     monkeypatch.setattr(f"{trainer}.update_target", lambda *_: events.append("copy"))
     periods = "agent.steps_per_update=4 agent.target_every=7"
     run_to_the_limit(learner_for(experiment(f"{SMALL} {periods} agent.num_envs={copies} limit=30")))

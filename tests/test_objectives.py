@@ -20,7 +20,7 @@ def outcome(*curve, noise=0.01, **fields):
     """A greedy return at every 100 steps."""
     blank = Metrics(*[None] * len(Metrics._fields))
     rows = [blank._replace(step=100 * n, eval_return=value) for n, value in enumerate(curve, 1)]
-    score = Score(curve[-1], noise, {"goal_rate": 0.75})
+    score = Score(curve[-1], noise, {"goal_rate": 0.75}, episodes=1000)
     return Outcome(0, 100 * len(curve), score=score, metrics=rows, **fields)
 
 

@@ -58,9 +58,11 @@ def test_it_learns_on_every_kind_of_space(agent, kind):
 
 
 def test_an_image_with_channels_first_is_learned_by_convolutions():
-    (result,) = rlcli.train(f"{ECHO} env.kwargs.kind=channels_first {QUICK['dqn']}", out="run")
+    (result,) = rlcli.train(
+        f"{ECHO} env.kwargs.kind=channels_first {QUICK['dqn']} agent.network=cnn", out="run"
+    )
     assert result["returns"] == [4]
-    made = experiment(f"{ECHO} env.kwargs.kind=channels_first agent=dqn")
+    made = experiment(f"{ECHO} env.kwargs.kind=channels_first agent=dqn agent.network=cnn")
     assert made.agent.weight_shapes(made.game)["conv0.weight"][1] == 3
 
 
@@ -73,7 +75,9 @@ def test_arguments_keep_their_case_and_can_make_a_grid():
 
 def test_an_array_changed_in_place_still_gives_two_states():
     learner = run_to_the_limit(
-        learner_for(experiment(f"{ODOMETER} {QUICK['dqn']} agent.gamma=0.5"))
+        learner_for(
+            experiment(f"{ODOMETER} {QUICK['dqn']} agent.gamma=0.5 agent.normalise_rewards=false")
+        )
     )
     assert transitions(learner) == {((n,), 0, 1, 0.5, (n + 1,)) for n in range(3)}
     made = experiment(

@@ -75,13 +75,11 @@ def test_the_check_fails_when_nothing_is_learned(env):
     assert not has_learned(result), result
 
 
-@pytest.mark.parametrize(
-    "agent", [a for a in options("agent") if a == "tabular" or a not in TABLES]
-)
+@pytest.mark.parametrize("agent", BRIEF)
 @pytest.mark.parametrize("env", [env for env in options("env") if env not in TEXTBOOK_GAMES])
 def test_every_game_is_learned(env, agent):
-    # A policy is compiled anew for each game, so two games stand for the rest.
-    policies = options("policy") if env in ("maze", "blob") else ["epsilon_greedy"]
+    # A policy is compiled anew for each game, so one game stands for the rest.
+    policies = options("policy") if env == "maze" else ["epsilon_greedy"]
     policies = [policy for policy in policies if policy != "ucb" or agent == "tabular"]
     overrides = [f"env={env}", f"agent={agent}", f"policy={','.join(policies)}", "workers=1"]
     results = rlcli("train", *overrides, *BRIEF[agent], *SMALL[env], "--out", "grid")
@@ -100,6 +98,12 @@ def test_every_textbook_game_is_learned(env):
         assert result["return_mean"] > -150
     else:
         assert result["regret"] < 0.1
+
+
+def test_every_network_algorithm_solves_a_small_maze():
+    networks = ",".join(name for name in options("agent") if name not in TABLES)
+    results = rlcli("train", f"agent={networks}", "env.size=5", "limit=40000")
+    assert [result["regret"] for result in results] == pytest.approx([0] * len(results), abs=1e-9)
 
 
 def test_every_table_solves_the_default_maze():

@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-_NOT_KEYS = ("_target_", "name", "defaults", "presets", "variants", "search")
+_NOT_KEYS = ("default_policy", "_target_", "name", "defaults", "presets", "variants", "search")
 
 
 def complete_override(ctx: typer.Context, incomplete: str) -> list[str]:
