@@ -57,7 +57,7 @@ class TableLearner:
             if self._visited
             else {player: as_table(game, q) for player, q in frozen.items()}
         )
-        self._stores, by_player = {}, {}
+        self._stores, by_player = {}, dict[int, Store]()
         for policy in trainable_policies(game):
             # Double precision: at γ 0.9, single cannot tell actions apart 150 moves from the goal.
             q = np.zeros((size.tiles, size.actions))  # which takes no room until it is written
