@@ -26,7 +26,7 @@ QUICK = {
     "tabular": "agent=tabular limit=1500 agent.gamma=0.3",
     "dqn": "agent=dqn limit=1500 agent.hidden=[16] agent.batch_size=32 agent.steps_per_update=4 "
     "agent.alpha=0.01 agent.n_step=1 agent.gamma=0.3 agent.target_every=20 agent.reward_scale=1 "
-    "agent.advantage=0",
+    "agent.advantage=0 agent.target_rate=1",
 }
 agents = pytest.mark.parametrize("agent", QUICK)
 
@@ -216,7 +216,9 @@ def test_unlike_agents_learn_and_one_leaves_early(agent):
 )
 def test_an_atari_replay_takes_under_8_kb_a_step(overrides):
     small = "agent=dqn agent.num_envs=1 agent.replay_size=150 agent.steps_per_update=100 limit=200"
-    learner = run_to_the_limit(learner_for(experiment(f"{overrides} {small}")))
+    learner = run_to_the_limit(
+        learner_for(experiment(f"{overrides} {small} policy=epsilon_greedy"))
+    )
     replay = replay_of(learner)
     assert 84 * 84 < (replay.frames.nbytes + replay.steps.nbytes + replay.ages.nbytes) / 150 < 8000
     assert learner.progress[0]["updates"] == 2

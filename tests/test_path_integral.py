@@ -21,7 +21,7 @@ def test_the_sampler_gives_the_known_spin_averages(count, j_perp, pair, first):
     for step in range(90_000):
         flips = np.arange(2) == generator.integers(2, size=(count // 2, 1))
         move = path.global_move(flips[0]) if step % 3 == 2 else path.local_move(step % 3, flips)
-        path.runner(move, energy(move.spins) - energy(path.spins[move.slices]), 1.0, count)
+        path.judge(move, energy(move.spins) - energy(path.spins[move.slices]), 1.0, count)
         seen.append(path.spins.copy())
     spins = np.array(seen)
     assert (spins[..., 0] * spins[..., 1]).mean() == pytest.approx(pair, abs=0.02)

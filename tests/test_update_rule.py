@@ -56,7 +56,7 @@ def keys_for(**keys):
 @pytest.mark.parametrize(
     ("agent", "keys", "expected"),
     [
-        (Tabular, {}, [1 + 0.5 * 99, 2, -8]),
+        (Tabular, {}, [1 + 0.5 * 20, 2, -2]),
         (DQN, {}, [1 + 0.5 * 20, 2, -2]),
         (DQN, {"double": True}, [1 + 0.5 * 10, 2, -4]),
         (DQN, {"advantage": 0.5}, [11 - 0.5 * 4, 2, -2 - 0.5 * 0.5]),
@@ -64,7 +64,7 @@ def keys_for(**keys):
     ],
 )
 def test_the_targets_by_hand(agent, keys, expected):
-    singly = [Transition(*step[:3], *np.array(step[3:], float)) for step in STEPS]
+    singly = [Transition(*step[:3], *np.array(step[3:7], float)) for step in STEPS]
     assert [agent.target(keys_for(**keys), step) for step in singly] == expected
     batch = Transition(*(torch.tensor(np.array(part)) for part in zip(*singly, strict=True)))
     assert agent.target(keys_for(**keys), batch).tolist() == expected

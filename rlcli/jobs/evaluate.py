@@ -18,7 +18,7 @@ from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import yardstick_for
 from rlcli.runs.reader import SavedRun, open_runs
 
-_FROM_TRAINING = ("steps", "updates", "train_seconds", "best_steps", "train_returns")
+_FROM_TRAINING = ("steps", "updates", "train_seconds", "best_steps", "train_returns", "verdict")
 _SCORING = ("eval.episodes", "eval.steps", "eval.opponent", "eval.stats_epsilon")
 _CHANGEABLE = (*_SCORING, "device", "workers")
 
