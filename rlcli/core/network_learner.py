@@ -293,11 +293,12 @@ def _learn(
             act(trainer.network, buffer.frames, trainer.acting.rows, trainer.acting.q)
         collect(rules, states, round.collector, round.recorder, False)
         look(buffer, round.samplers, round.rows)
+        reached = progress.steps
         while True:  # updates fall on exact multiples of their periods, wherever rounds end
             step += min(
                 periods.update - step % periods.update, periods.target - step % periods.target
             )
-            if step > progress.steps:
+            if step > reached:
                 break
             is_due = step % periods.update == 0 and step >= periods.learning_starts
             for _ in range(periods.gradient_steps * is_due):

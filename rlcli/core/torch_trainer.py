@@ -61,7 +61,8 @@ class TorchTrainer:
         network = Network(training.architecture, build, key)
         # Copied before the move, which is what joins an LSTM's weights as cuDNN needs them.
         self._target = copy.deepcopy(network).requires_grad_(False).to(device)
-        self._online = network.to(device)
+        # cuDNN keeps what an LSTM's backward pass needs only in training mode.
+        self._online = network.to(device).train(network.is_built_in)
         weights = self._online.trained
         moments = [{name: torch.zeros_like(part) for name, part in weights.items()} for _ in "mv"]
         sets = weights, self._target.trained, *moments
@@ -150,9 +151,11 @@ class TorchTrainer:
         """Gives each sample's error. Nothing here waits for a GPU."""
         (actions, ahead), (rewards, discounts, weights) = whole, real
         stack = stack.flatten(0, 1).unflatten(2, self._shape)
-        # Dropout belongs to the pass that is learned from, and so does cuDNN's saving of gates.
-        q, next_q = self._values(self._online.train(), stack, ahead, True, self._is_recurrent)
-        self._online.eval()
+        if has_dropout := not self._online.is_built_in:  # for the pass that is learned from alone
+            self._online.train()
+        q, next_q = self._values(self._online, stack, ahead, True, self._is_recurrent)
+        if has_dropout:
+            self._online.eval()
         with torch.no_grad():
             if next_q is None and "next_q" in self._read:
                 _, next_q = self._values(self._online, stack, ahead, False, True)

@@ -113,7 +113,7 @@ class Network(nn.Module):
 
     def is_large(self, samples: int) -> bool:
         """Whether a pass over so many has products that repay oneDNN."""
-        return samples * sum(map(Tensor.numel, self.trained.values())) >= LARGE_PRODUCT
+        return samples * max(map(Tensor.numel, self.trained.values())) >= LARGE_PRODUCT
 
 
 @contextmanager
