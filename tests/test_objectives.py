@@ -101,3 +101,11 @@ def test_every_objective_prefers_learning_to_none(objective):
     space = "agent.initial_q=0.0,0.01 agent.gamma=0.0,0.9 sweep.race_seeds=10 sweep.test_seeds=2"
     (result,) = rlcli.sweep(f"{overrides} objective={objective} {space}")
     assert result["best"]["agent.gamma"] >= 0.9  # the defaults may win
+
+
+def test_a_return_of_zero_is_no_cliff_where_a_game_is_known_to_pay():
+    made = experiment("env=gym env.id=Taxi-v4 env.use_table=false limit=1000")
+    baseline = Baseline(Yardstick(None, -200.0, False), limit=1000, longest=1000)
+    costs = [REGRET.cost(made, [outcome(mean).final], baseline) for mean in (-0.1, 0.1, 8, 9)]
+    assert costs[0] - costs[1] < 0.05
+    assert costs[1] > costs[2] + 2 > costs[3] + 2

@@ -11,18 +11,25 @@ from rlcli.config.catalog import built_in_catalog
 from rlcli.config.ranges import Choices, Interval
 from rlcli.config.request import Request
 from rlcli.search.minimise import minimise
-from rlcli.search.optimizers import asa
+from rlcli.search.optimizers import asa, qmc
+from rlcli.search.optimizers.cost_model import CostModel, scores
 from rlcli.search.optimizers.optimizer import Cube, Search
 from rlcli.search.space import Space
 from rlcli.search.study import Study
 
 ANNEALERS = ["sa", "asa", "qmc"]
-every_optimizer = pytest.mark.parametrize("name", built_in_catalog().options("optimizer"))
+GUIDED = [f"{name} on a model" for name in ANNEALERS]
+every_optimizer = pytest.mark.parametrize(
+    "name", [*built_in_catalog().options("optimizer"), *GUIDED]
+)
 every_annealer = pytest.mark.parametrize("name", ANNEALERS)
 CUBE = Space({axis: Interval(0, 1) for axis in "xyz"})
 
 
 def settings_of(name, trials=200, **changes):
+    if name in ANNEALERS + GUIDED:
+        name = f"{name.split()[0]} optimizer.model={name in GUIDED} optimizer.cycles=5"
+        name += " optimizer.batch=8" * ("True" in name)
     study = Study(Request(f"optimizer={name} policy=greedy sweep.trials={trials}").variants[0])
     return replace(study.optimizer, **changes)
 
@@ -120,6 +127,56 @@ def test_a_rejected_move_is_undone(name):
         notes = search.tell(np.full(len(search.ask(0.5)), math.inf))
         assert not any(note["accepted"] for note in notes)
     assert np.array_equal(position(), start)
+
+
+@pytest.mark.parametrize("name", GUIDED)
+def test_a_model_finds_the_bowl_through_noise_where_annealing_alone_does_not(name):
+    def late_cost(name, seed):
+        noise = np.random.default_rng(seed)
+        points = path(name, lambda *point: bowl(*point) + noise.normal(0, 0.1), 56, seed)
+        return np.median([bowl(*point.values()) for point in points[-8:]])
+
+    guided, alone = (sum(late_cost(each, s) for s in range(3)) for each in (name, name.split()[0]))
+    assert guided < 0.7 * alone
+
+
+@pytest.mark.parametrize("name", GUIDED)
+def test_the_costs_units_change_no_path_on_a_model(name):
+    assert path(name, lambda *point: 1000 * bowl(*point) + 7, 32) == path(name, bowl, 32)
+
+
+def test_a_batch_on_a_model_is_spread_out():
+    search = settings_of("qmc on a model", 80).start(CUBE.cube(80), np.random.default_rng(0))
+    search.tell(np.array([bowl(*point) for point in search.ask(0)]))
+    batch = search.ask(0.2)
+    assert np.sort(np.linalg.norm(batch[:, None] - batch, axis=2))[:, 1].min() > 0.1
+
+
+def test_a_long_search_needs_few_models():
+    _, batches = searched("sa on a model", bowl, 600)
+    assert batches[-2] > 30
+
+
+def test_scores_by_hand():
+    raw = np.array([-1, -0.5, 0, math.log(2), math.log(1001), math.log(1001) + 0.5])
+    expected = (raw - raw.mean()) / raw.std()
+    assert scores(np.array([1, 2, 3, 5, 2003, math.inf])) == pytest.approx(expected, abs=1e-7)
+
+
+def test_the_model_learns_from_more_trials_than_it_has_points():
+    generator = np.random.default_rng(0)
+    points, line = generator.random((2000, 2)), np.linspace([0, 0.5], [1, 0.5], 21)
+    model = CostModel(2)
+    model.fit(points, 4 * (points[:, 0] - 0.3) ** 2 + generator.standard_normal(2000))
+    mean, variance = model.predict(line)
+    assert line[mean.argmin(), 0] == pytest.approx(0.3, abs=0.11)
+    assert variance[10] < 0.01
+    assert [model.covariance(line)(at)[at] for at in range(21)] == pytest.approx(variance)
+
+
+def test_spins_decode_to_the_points_that_they_encode():
+    points = np.random.default_rng(0).random((50, 3))
+    assert qmc.decode(qmc.encode(points, 7), 7) == pytest.approx(points, abs=0.5 / 127)
 
 
 def test_simulated_annealing_cools_between_its_two_probabilities():

@@ -102,7 +102,8 @@ def test_the_race_keeps_near_its_budget():
 
 
 def test_the_winner_is_tested_on_fresh_seeds_and_can_be_reproduced():
-    (result,) = rlcli.sweep(SMALL, out="sweep")
+    Path("poor.yaml").write_text("limit: 30\nsweep.space.limit: interval(1000,9000)")
+    (result,) = rlcli.sweep(SMALL, config="poor.yaml", out="sweep")
     assert (result["tuning_seeds"], result["test_seeds"]) == ([0, 1], [10, 11, 12])
     trials = trials_in("sweep")
     points = {tuple(row[key] for key in result["best"]) for row in trials}
@@ -114,7 +115,7 @@ def test_the_winner_is_tested_on_fresh_seeds_and_can_be_reproduced():
     held_out = result["test"]["returns"]
     assert rlcli.train(config="sweep/best.yaml")[0]["returns"] == held_out
     assert rlcli.evaluate("sweep")[0]["returns"] == held_out
-    untuned = rlcli.train(SMALL.partition(" sweep")[0] + " seed=10 seeds=3")
+    untuned = rlcli.train(SMALL.partition(" sweep")[0] + " limit=30 seed=10 seeds=3")
     assert untuned[0]["returns"] == result["default_test"]["returns"]
 
 
@@ -215,7 +216,7 @@ def test_whatever_goes_wrong_in_a_trial_fails_that_trial_alone():
 
 def test_the_journal_is_an_optuna_study_of_the_same_trials():
     rlcli.sweep(f"{DIVERGING} agent.alpha=1e30,0.001 agent.hidden=[4],[4,4]", out="choices")
-    rlcli.sweep(f"{SMALL} optimizer=sa", out="intervals")
+    rlcli.sweep(f"{SMALL} optimizer=sa optimizer.model=false", out="intervals")
     for folder in ("choices", "intervals"):
         backend = optuna.storages.journal.JournalFileBackend(f"{folder}/optuna.log")
         study = optuna.load_study(study_name=None, storage=optuna.storages.JournalStorage(backend))
@@ -244,6 +245,7 @@ def test_a_time_budget_stands_in_for_a_count(monkeypatch):
 
     monkeypatch.setattr("time.monotonic", lambda: Clock.now)
     overrides = SMALL.replace("sweep.trials=30", "limit=50 workers=1 optimizer=sa")
+    overrides += " optimizer.model=false"
     short, long = (
         rlcli.sweep(f"{overrides} sweep.seconds={s}", watcher=Clock())[0] for s in (1, 4)
     )
@@ -264,9 +266,11 @@ def test_hopeless_trials_stop_early_and_cannot_win():
     stopped = [row for row in trials_in("sweep") if row["status"] == "stopped"]
     assert len(stopped) == result["stopped"] > 4
     assert all(int(row["trial"]) >= 8 and int(row["steps"]) < 5000 for row in stopped)
-    assert trials_in("sweep")[result["best_trial"]]["status"] == "complete"
-    (thorough,) = rlcli.sweep(overrides)
+    assert result["best_trial"] not in [int(row["trial"]) for row in stopped]
+    (thorough,) = rlcli.sweep(overrides, out="thorough")
     assert (thorough["stopped"], thorough["best"]) == (0, result["best"])
+    leader = min(trials_in("thorough"), key=lambda row: float(row["cost"]))
+    assert trials_in("sweep")[int(leader["trial"])]["status"] == "complete"
 
 
 def test_an_interrupted_sweep_keeps_its_finished_trials():

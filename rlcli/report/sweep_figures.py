@@ -79,7 +79,8 @@ def _stages(source: Source) -> list[tuple[float | None, Estimate]]:
     """The cost and the return of each of `_STAGES`."""
     summary = source.summary or {}
     winning = source.trials.numbers("return_mean")[_is_winner(source)].tolist()
-    tuning = Estimate(len(summary["tuning_seeds"]), winning[0] if winning else None)
+    seeds = summary.get("seeds_per_trial", len(summary["tuning_seeds"]))
+    tuning = Estimate(seeds, winning[0] if winning else None)
     return [
         (summary["tuning_cost"], tuning),
         (summary["test_cost"], estimate(summary["test"]["returns"])),
@@ -207,6 +208,7 @@ def _annealer(title: str, source: Source) -> Iterator[Chart]:
     canvas.add_legend(figure, legend)
     caption = (
         "The annealer's schedule, in units of the mean change of cost, and the share of new "
-        "proposals that it accepted in each stretch of trials."
+        "proposals that it accepted in each stretch of trials. With optimizer.model, it judged "
+        "them on the model, and only the most promising became trials."
     )
     yield Chart("annealer", caption, figure, ("series", "trial", "value"), rows)

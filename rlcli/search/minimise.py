@@ -25,6 +25,8 @@ class Trial:
     stopped: bool = False
     figures: dict[str, float | None] = field(default_factory=dict)
     notes: Notes = field(default_factory=dict)
+    position: Sequence[float] = ()
+    """In the unit cube."""
 
     @property
     def status(self) -> str:
@@ -53,12 +55,13 @@ def minimise(
         if positions.shape[1:] != (len(space.ranges),) or not (abs(positions - 0.5) <= 0.5).all():
             raise RunError("The optimizer proposed something other than points in the unit cube.")
         first_new, batch, new = len(known), [], []
-        for point in map(space.point, positions.tolist()):
+        for position in positions.tolist():
+            point = space.point(position)
             key = tuple(point.values())
             if key not in known:
                 if len(known) == budget:
                     break
-                known[key] = Trial(len(known), point)
+                known[key] = Trial(len(known), point, position=position)
                 new.append(known[key])
             batch.append(known[key])
         repeats = 0 if new else repeats + len(batch)

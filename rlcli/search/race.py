@@ -40,8 +40,38 @@ def race(
     return min((each for each in final if not each.failure), key=race_cost, default=None)
 
 
+def halving_race(
+    ranked: Sequence[Trial],
+    finalists: int | None,
+    defaults: Trial,
+    further: range,
+    budget: int,
+    extend: Extend,
+) -> Trial | None:
+    """Sequential halving (Karnin, Koren and Somekh 2013) of the best trials and the defaults, in at
+    most `budget` runs. Each round gets an equal share of them, and drops the worse half."""
+    size = 2
+    while 4 * size * size.bit_length() <= budget:  # twice the field could have two seeds each
+        size *= 2
+    if budget < 2 or not further:
+        return ranked[0]
+    entered = min(finalists or size - 1, budget - 1)
+    field, had = [*ranked[:entered], defaults], 0
+    for rounds_left in range((len(field) - 1).bit_length(), 0, -1):
+        share = max(1, budget // rounds_left // len(field))
+        if len(field) < 2 or not (more := further[had : had + min(share, budget // len(field))]):
+            break
+        _run([(trial, more) for trial in field], further, extend)
+        had, budget = had + len(more), budget - len(more) * len(field)
+        field = sorted(field, key=race_cost)[: math.ceil(len(field) / 2)]
+        field = [trial for trial in field if not trial.failure]
+    # If the last of them failed, one that was dropped is still better than none.
+    sound = [trial for trial in (*ranked[:entered], defaults) if not trial.failure]
+    return min(field or sound or ranked[entered:], key=race_cost, default=None)
+
+
 def race_cost(trial: Trial) -> float:
-    """On all the seeds that it has had."""
+    """On all the seeds that count in its race."""
     cost = trial.figures.get("race_cost", trial.cost)
     return math.inf if cost is None else cost
 

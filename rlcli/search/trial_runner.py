@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rlcli.config.variant import Variant
 from rlcli.errors import RunError, describe
 from rlcli.runner.entries import Entry, Outcome, Wanted
 from rlcli.runner.experiment import Experiment
@@ -17,69 +16,83 @@ from rlcli.runner.population import Population
 from rlcli.runner.store import Store
 from rlcli.runner.training import Pool
 from rlcli.search.minimise import Trial
-from rlcli.search.objectives.objective import Baseline, Objective
+from rlcli.search.objectives.objective import Objective
 from rlcli.search.stopping import Stopping
+from rlcli.search.tasks import SweepTask
+
+Work = Sequence[tuple[Trial, range]]
+"""Trials, each with the seeds on which it trains in every task."""
 
 
 class TrialRunner:
     def __init__(
-        self, variant: Variant, objective: Objective, baseline: Baseline, pool: Pool, store: Store
+        self, tasks: Sequence[SweepTask], objective: Objective, pool: Pool, store: Store
     ) -> None:
-        self._variant, self._objective, self._baseline = variant, objective, baseline
-        self.pool, self.store = pool, store
-        self._measures: dict[int, list[Any]] = defaultdict(list)
+        self._tasks, self._objective = tasks, objective
+        self.pool, self.store, self.runs = pool, store, 0
+        self._measures: dict[int, list[list[Any]]] = defaultdict(lambda: [[] for _ in tasks])
 
     def tune(
-        self,
-        trials: Sequence[Trial],
-        seeds: range,
-        stopping: Stopping | None,
-        report: Callable[[float], None],
+        self, work: Work, stoppings: Sequence[Stopping], report: Callable[[float], None]
     ) -> None:
-        """Fill in new trials. `report` is told of shares of this work."""
-        work = [(trial, seeds) for trial in trials]
-        for trial, experiment, outcomes in self._train(work, stopping, report):
+        """Fill in new trials. `stoppings` has one for each task, or none. `report` is told of
+        shares of this work."""
+        for trial, experiments, by_task in self._train(work, stoppings, report):
+            outcomes = list(itertools.chain(*by_task))
             trial.stopped = any(outcome.stopped for outcome in outcomes)
             trial.figures["steps"] = sum(outcome.steps for outcome in outcomes)
             with _recording_failure(trial):
-                trial.cost = self.cost(experiment, outcomes, self._measures[trial.number])
-                trial.figures["return_mean"] = statistics.fmean(o.final.mean for o in outcomes)
-                if stopping and not trial.stopped:
-                    stopping.record(trial.cost, outcomes)
+                trial.cost = self.cost(experiments, by_task, self._measures[trial.number])
+                if len(by_task) == 1:
+                    trial.figures["return_mean"] = statistics.fmean(o.final.mean for o in outcomes)
+                for stopping, own in zip(() if trial.stopped else stoppings, by_task, strict=False):
+                    stopping.record(trial.cost, own)
 
-    def extend(
-        self, work: Sequence[tuple[Trial, range]], report: Callable[[float], None]
-    ) -> list[float]:
+    def extend(self, work: Work, report: Callable[[float], None]) -> list[float]:
         """Run trials on more seeds, and give each one's cost on all the seeds that it has had."""
         costs = dict.fromkeys((trial.number for trial, _ in work), math.inf)
-        for trial, experiment, outcomes in self._train(work, None, report):
+        for trial, experiments, by_task in self._train(work, [], report):
             with _recording_failure(trial):
-                costs[trial.number] = self.cost(experiment, outcomes, self._measures[trial.number])
+                costs[trial.number] = self.cost(experiments, by_task, self._measures[trial.number])
         return list(costs.values())
 
+    def forget_measures(self) -> None:
+        self._measures.clear()
+
     def cost(
-        self, experiment: Experiment, outcomes: Iterable[Outcome], measures: list[Any]
+        self,
+        experiments: Sequence[Experiment],
+        by_task: Sequence[Iterable[Outcome]],
+        measures: list[list[Any]],
     ) -> float:
-        """Add these outcomes to `measures`, and give the cost of all. Raises if there is none."""
-        for outcome in outcomes:
-            if outcome.failure:
-                raise RunError(f"seed {outcome.seed}: {outcome.failure}")
-            if isinstance(measured := outcome.measured, str):
-                raise RunError(measured)
-            measures.append(self._measure(experiment, outcome) if measured is None else measured)
-        cost = float(self._objective.cost(experiment, measures, self._baseline))
-        if not math.isfinite(cost):
+        """Add each task's outcomes to its `measures`, and give the cost of all. Raises if there
+        is none."""
+        objective, costs = self._objective, []
+        judge = objective.cost if len(self._tasks) == 1 else objective.normalised_cost
+        for task, made, outcomes, own in zip(
+            self._tasks, experiments, by_task, measures, strict=True
+        ):
+            own += [self._measure(task, made, outcome) for outcome in outcomes]
+            costs.append(float(judge(made, own, task.baseline)))
+        if not math.isfinite(cost := sum(costs) / len(costs)):
             raise RunError(f"the cost is {cost}")
         return cost
 
-    def _measure(self, experiment: Experiment, outcome: Outcome) -> Any:
-        return self._objective.measure_seed(experiment, outcome, self._baseline)
+    def _measure(self, task: SweepTask, experiment: Experiment, outcome: Outcome) -> Any:
+        if outcome.failure:
+            raise RunError(f"seed {outcome.seed}: {outcome.failure}")
+        if isinstance(outcome.measured, str):
+            raise RunError(outcome.measured)
+        if outcome.measured is not None:
+            return outcome.measured
+        return self._objective.measure_seed(experiment, outcome, task.baseline)
 
-    def _spare_weights(self, entry: Entry, outcome: Outcome) -> None:
+    def _spare_weights(self, task: SweepTask, entry: Entry, outcome: Outcome) -> None:
         """Every trial's weights would fill the disk, so keep the number that they come to."""
         if outcome.weights and not outcome.failure:
             try:
-                if type(measure := self._measure(entry.experiment, outcome)) not in (int, float):
+                measure = self._measure(task, entry.experiment, outcome)
+                if type(measure) not in (int, float):
                     return
                 outcome.measured = measure
             except Exception as error:
@@ -87,28 +100,34 @@ class TrialRunner:
         outcome.weights = outcome.best_weights = None
 
     def _train(
-        self,
-        work: Sequence[tuple[Trial, range]],
-        stopping: Stopping | None,
-        report: Callable[[float], None],
-    ) -> Iterator[tuple[Trial, Experiment, list[Outcome]]]:
+        self, work: Work, stoppings: Sequence[Stopping], report: Callable[[float], None]
+    ) -> Iterator[tuple[Trial, list[Experiment], list[list[Outcome]]]]:
         built = []
         for trial, seeds in work:
             with _recording_failure(trial):
-                built.append((trial, self._variant.experiment(trial.point), seeds))
-        bars = stopping.bars() if stopping else ()
+                made = [task.variant.experiment(trial.point) for task in self._tasks]
+                built.append((trial, made, seeds))
         entries = [
-            Entry(experiment, seed, bars, is_trial=True)
-            for _, experiment, seeds in built
+            Entry(
+                experiment, seed, stoppings[at].bars(trial.number) if stoppings else (), True, True
+            )
+            for trial, made, seeds in built
+            for at, experiment in enumerate(made)
             for seed in seeds
         ]
+        task_of = {id(e): t for _, made, _ in built for e, t in zip(made, self._tasks, strict=True)}
         steps = sum(entry.experiment.run.limit for entry in entries)
-        wanted = self._objective.needs | Wanted.ERRORS
         population = Population(entries, self.store)
-        population.train(self.pool, wanted, lambda n: report(n / steps), self._spare_weights)
+        population.train(
+            self.pool,
+            self._objective.needs | Wanted.ERRORS,
+            lambda done: report(done / steps),
+            lambda entry, end: self._spare_weights(task_of[id(entry.experiment)], entry, end),
+        )
+        self.runs += len(entries)
         outcomes = population.outcomes(range(len(entries)))
-        for trial, experiment, seeds in built:
-            yield trial, experiment, list(itertools.islice(outcomes, len(seeds)))
+        for trial, made, seeds in built:
+            yield trial, made, [list(itertools.islice(outcomes, len(seeds))) for _ in made]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Objectives that judge the learning curve: the greedy return at every `eval.every` steps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from rlcli.runner.entries import Outcome, Wanted
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.solved import Standard, curve_noise, reaches, solved_from
 from rlcli.schema import Key
-from rlcli.search.objectives.objective import Baseline, Objective
+from rlcli.search.objectives.objective import Baseline, Objective, score_of
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Area(_OfTheCurve):
             step, value = next_step, next_value
         return -(area + (baseline.longest - step) * value) / baseline.longest
 
+    def normalised_cost(
+        self, experiment: Experiment, measures: Sequence[float], baseline: Baseline
+    ) -> float:
+        return -score_of(-self.cost(experiment, measures, baseline), experiment, baseline)
+
 
 @dataclass(frozen=True)
 class StepsToSolve(_OfTheCurve):
@@ -65,6 +71,11 @@ class StepsToSolve(_OfTheCurve):
         noise = curve_noise(final.noise, final.episodes, settings.curve_episodes)
         steps, values = zip(*_curve(outcome), strict=True)
         return int(steps[solved_from(values, bar, noise)])
+
+    def normalised_cost(
+        self, experiment: Experiment, measures: Sequence[float], baseline: Baseline
+    ) -> float:
+        return self.cost(experiment, measures, baseline) / baseline.longest
 
     def _good_enough(self, experiment: Experiment, baseline: Baseline, noise: float) -> float:
         known, threshold = baseline.yardstick, getattr(experiment.game, "reward_threshold", None)

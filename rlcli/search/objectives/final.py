@@ -14,7 +14,7 @@ from rlcli.runner.experiment import Experiment
 from rlcli.runner.solved import regret_scale
 from rlcli.runner.summary import limits_of
 from rlcli.schema import Key
-from rlcli.search.objectives.objective import Baseline, Objective
+from rlcli.search.objectives.objective import Baseline, Objective, score_of
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,9 @@ class Regret(Objective):
         # The mean comes before the logarithm, so that good seeds cannot hide one that is lost.
         mean = statistics.fmean(score.mean for score in measures)
         price = self.price * math.log2(experiment.run.limit / baseline.limit)
+        threshold = getattr(experiment.test_game, "reward_threshold", None) or 0
+        if best is None and random < 0 < threshold:  # returns cross 0, which is nothing special
+            return price + math.asinh((threshold - mean) / (0.1 * threshold))
         if best is None:  # nothing to fall short of: the logarithm of the gain on random play
             gain = math.asinh((mean - random) / (abs(random) or 1.0))
             # Where random play is ruinous every policy gains alike, so what it still loses counts.
@@ -49,6 +52,14 @@ class Regret(Objective):
         floor = self.resolution * next(scale for scale in scales if scale > 1e-9)
         return math.log(max(regret, noise, floor)) + price
 
+    def normalised_cost(
+        self, experiment: Experiment, measures: Sequence[Score], baseline: Baseline
+    ) -> float:
+        """1 less the normalised score. Halving `limit` is still worth a share of that regret."""
+        score = score_of(statistics.fmean(each.mean for each in measures), experiment, baseline)
+        price = self.price * math.log2(experiment.run.limit / baseline.limit)
+        return 1 - score + max(1 - score, self.resolution) * math.expm1(price)
+
 
 @dataclass(frozen=True)
 class FinalReturn(Objective):
@@ -56,6 +67,11 @@ class FinalReturn(Objective):
 
     def measure_seed(self, experiment: Experiment, outcome: Outcome, baseline: Baseline) -> float:
         return -outcome.final.mean
+
+    def normalised_cost(
+        self, experiment: Experiment, measures: Sequence[float], baseline: Baseline
+    ) -> float:
+        return -score_of(-self.cost(experiment, measures, baseline), experiment, baseline)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import numpy as np
 
 from rlcli.kernels import Array
 from rlcli.schema import Key
+from rlcli.search.optimizers.annealer import Annealer
 from rlcli.search.optimizers.chain import Chain, ChainSettings
-from rlcli.search.optimizers.optimizer import Cube, Search
+from rlcli.search.optimizers.optimizer import Cube
 
 REMEMBERED = 200
 """Sensitivities come from this many of the latest trials."""
@@ -27,7 +28,7 @@ class AdaptiveAnnealing(ChainSettings):
     reheats: Annotated[int, Key("evenly spaced chances to reheat, as in pyqlearning", 0, most=1000)]
     reheat_below: Annotated[float, Key("a key colder than this then returns to 1", 0, most=1)]
 
-    def start(self, cube: Cube, generator: np.random.Generator) -> Search:
+    def annealer(self, cube: Cube, generator: np.random.Generator) -> Annealer:
         return _Annealing(self, cube, generator)
 
 

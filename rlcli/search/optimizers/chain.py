@@ -11,14 +11,14 @@ import numpy as np
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.schema import Key
+from rlcli.search.optimizers.annealer import MODEL_BATCH, Annealer, geometric
+from rlcli.search.optimizers.annealer_settings import AnnealerSettings
 from rlcli.search.optimizers.cost_scale import CostScale
-from rlcli.search.optimizers.optimizer import Cube, Notes, Optimizer, Search
+from rlcli.search.optimizers.optimizer import Cube, Notes
 
 
 @dataclass(frozen=True)
-class ChainSettings(Optimizer):
-    batch: Annotated[int, Key("proposals in a cycle, trained together", least=1, most=10_000)]
-    scouts: Annotated[int, Key("random points, the best of which is the start", 1, most=10_000)]
+class ChainSettings(AnnealerSettings):
     init_prob: Annotated[
         float, Key("chance of accepting a rise of mean size at the start", above=0, most=0.999)
     ]
@@ -33,17 +33,16 @@ class ChainSettings(Optimizer):
         return geometric(first, last, progress)
 
 
-def geometric(first: float, last: float, progress: float) -> float:
-    return float(first * (last / first) ** progress)
-
-
-class Chain(Search):
+class Chain(Annealer):
     """A subclass says how proposals are drawn around `current`."""
 
     def __init__(self, settings: ChainSettings, cube: Cube, generator: np.random.Generator) -> None:
         self._chain_settings, self.generator = settings, generator
-        self._proposed = generator.random((settings.scouts, cube.dimensions))
-        self.current, self._cost = self._proposed[0], math.inf
+        self._batch = MODEL_BATCH if settings.model else settings.batch
+        self.restart(generator.random((settings.scouts, cube.dimensions)))
+
+    def restart(self, points: Array) -> None:
+        self._proposed, self.current, self._cost = points, points[0], math.inf
         self._scale = CostScale()
         self._has_started = False
 
@@ -54,10 +53,9 @@ class Chain(Search):
         """Is shown every batch."""
 
     def ask(self, progress: float) -> Array:
-        settings = self._chain_settings
-        self._temperature = settings.temperature(progress)
+        self._temperature = self._chain_settings.temperature(progress)
         if self._has_started and math.isfinite(self._cost):
-            self._proposed = self.propose(settings.batch, progress)
+            self._proposed = self.propose(self._batch, progress)
         elif self._has_started:
             self._proposed = self.generator.random(self._proposed.shape)
         return self._proposed

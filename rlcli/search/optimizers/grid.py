@@ -23,7 +23,7 @@ class Grid(Optimizer):
         if math.prod(counts) > cube.trials:
             raise InputError(
                 f"optimizer=grid needs {math.prod(counts):,} trials for these choices, "
-                f"and sweep.trials is {cube.trials:,}."
+                f"and the budget gives it {cube.trials:,}. Raise sweep.trials."
             )
         intervals = [axis for axis, count in enumerate(cube.choices) if count is None]
         while intervals:

@@ -1,7 +1,7 @@
 """The interface that every optimizer has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ class Cube(NamedTuple):
     choices: tuple[int | None, ...]
     """For each dimension, the number of equal parts if it is a list of choices."""
     trials: int
+    identify: Callable[[Array], Hashable] = tuple
+    """Gives the same for two positions that stand for the same settings."""
 
     @property
     def dimensions(self) -> int:

@@ -31,7 +31,7 @@ class TPE(Optimizer):
             else FloatDistribution(0, 1)
             for count in cube.choices
         ]
-        return _Sampling(sampler, axes, self.batch)
+        return Sampling(sampler, axes, self.batch)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class CMAES(Optimizer):
         sampler = optuna.samplers.CmaEsSampler(
             seed=int(generator.integers(2**31)), popsize=self.batch, warn_independent_sampling=False
         )
-        return _Sampling(sampler, [FloatDistribution(0, 1)] * cube.dimensions, self.batch)
+        return Sampling(sampler, [FloatDistribution(0, 1)] * cube.dimensions, self.batch)
 
 
 @contextmanager
@@ -57,7 +57,7 @@ def quiet_optuna() -> Iterator[None]:
         optuna.logging.set_verbosity(verbosity)
 
 
-class _Sampling(Search):
+class Sampling(Search):
     def __init__(self, sampler: Any, axes: list[BaseDistribution], batch: int) -> None:
         with quiet_optuna():
             self._study = optuna.create_study(sampler=sampler)

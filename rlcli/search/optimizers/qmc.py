@@ -9,18 +9,18 @@ import numpy as np
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.schema import Key
-from rlcli.search.optimizers.chain import geometric
+from rlcli.search.optimizers.annealer import Annealer, geometric
+from rlcli.search.optimizers.annealer_settings import AnnealerSettings
 from rlcli.search.optimizers.cost_scale import CostScale
-from rlcli.search.optimizers.optimizer import Cube, Notes, Optimizer, Search
+from rlcli.search.optimizers.optimizer import Cube, Notes
 from rlcli.search.optimizers.path_integral import Move, Slices
 
 
 @dataclass(frozen=True)
-class QuantumMonteCarlo(Optimizer):
+class QuantumMonteCarlo(AnnealerSettings):
     """Quantum Monte Carlo: path-integral annealing (not quasi-Monte Carlo sampling)."""
 
     slices: Annotated[int, Key("Trotter slices, P; even", least=2, most=1024)]
-    scouts: Annotated[int, Key("random points, the best of which are the slices", 2, most=10_000)]
     bits: Annotated[int, Key("spins for each parameter", least=1, most=30)]
     temperature: Annotated[float, Key("PT, in units of the mean |ΔE|", above=0)]
     first_field: Annotated[float, Key("transverse field at the start, in units of PT", above=0)]
@@ -30,10 +30,10 @@ class QuantumMonteCarlo(Optimizer):
     def __post_init__(self) -> None:
         if self.slices % 2:
             raise InputError(f"optimizer.slices must be even, not {self.slices}.")
-        if self.scouts < self.slices:
+        if self.scouts < self.slices and not self.model:
             raise InputError("optimizer.scouts must be at least optimizer.slices.")
 
-    def start(self, cube: Cube, generator: np.random.Generator) -> Search:
+    def annealer(self, cube: Cube, generator: np.random.Generator) -> Annealer:
         # Every choice of a long list must have a code of its own.
         bits = max(self.bits, *((count or 0).bit_length() + 1 for count in cube.choices))
         return _Annealing(replace(self, bits=bits), cube.dimensions, generator)
@@ -45,16 +45,30 @@ def decode(spins: Array, bits: int) -> Array:
     return np.asarray((digits @ 2 ** np.arange(bits)[::-1]) / (2**bits - 1))
 
 
-class _Annealing(Search):
+def encode(points: Array, bits: int) -> Array:
+    """The spins that decode to the nearest points."""
+    levels = np.rint(points * (2**bits - 1)).astype(int)
+    digits = (levels ^ levels >> 1)[..., None] >> np.arange(bits)[::-1] & 1
+    return np.asarray(2 * digits.reshape(len(points), -1) - 1)
+
+
+class _Annealing(Annealer):
     def __init__(
         self, settings: QuantumMonteCarlo, dimensions: int, generator: np.random.Generator
     ) -> None:
         self._settings, self._generator = settings, generator
         spins = generator.choice([-1, 1], (settings.scouts, dimensions * settings.bits))
-        self._path = Slices(spins, generator)
+        self._batches = self._local_batches = 0
+        self._start_from(spins)
+
+    def restart(self, points: Array) -> None:
+        points = np.resize(points, (max(len(points), self._settings.slices), points.shape[1]))
+        self._start_from(encode(points, self._settings.bits))
+
+    def _start_from(self, spins: Array) -> None:
+        self._path = Slices(spins, self._generator)
         self._costs = np.zeros(0)
         self._scale = CostScale()
-        self._batches = self._local_batches = 0
         self._staleness = 0.0
         self._proposed: set[bytes] = set()
         self._move: Move | None = None

@@ -7,8 +7,9 @@ import numpy as np
 
 from rlcli.kernels import Array
 from rlcli.schema import Key
-from rlcli.search.optimizers.chain import Chain, ChainSettings, geometric
-from rlcli.search.optimizers.optimizer import Cube, Search
+from rlcli.search.optimizers.annealer import Annealer, geometric
+from rlcli.search.optimizers.chain import Chain, ChainSettings
+from rlcli.search.optimizers.optimizer import Cube
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class SimulatedAnnealing(ChainSettings):
     first_step: Annotated[float, Key("step at the start, as a share of a range", above=0, most=1)]
     last_step: Annotated[float, Key("step at the end", above=0, most=1)]
 
-    def start(self, cube: Cube, generator: np.random.Generator) -> Search:
+    def annealer(self, cube: Cube, generator: np.random.Generator) -> Annealer:
         return _Annealing(self, cube, generator)
 
 
