@@ -1,33 +1,65 @@
-"""Every optimizer on every task, with the same budget, scored on noise that it never saw.
+"""Whole sweeps of RL tasks by each optimizer, scored on seeds that no search saw.
 
-    python benchmarks/optimizers.py [--repeats 20] [TASK...]
+    python benchmarks/optimizers.py [--tasks lake,taxi] [--searches 20] [--keep FILE] [ROW...]
 
-Prints the table in docs/performance.md: median held-out costs, and time inside each optimizer.
+A row is an optimizer and its runs, as in `qmc:96`, or with its trials too, as in `tpe:192:128`.
+Prints the table in docs/sweeps.md. `--keep` saves each search's result, and reuses those it finds.
 """
 
 import argparse
-import itertools
-import statistics
+import json
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from pathlib import Path
 
-import loky
 import numpy as np
+import optuna
 
-from rlcli.config.catalog import built_in_catalog
 from rlcli.config.request import Request
 from rlcli.kernels import Array
 from rlcli.runner.population import open_pool
 from rlcli.runner.watcher import Watcher
-from rlcli.search.minimise import Trial, minimise
+from rlcli.search.minimise import Trial
 from rlcli.search.optimizers.optimizer import Notes, Search
+from rlcli.search.optimizers.optuna_samplers import Sampling
 from rlcli.search.study import Study
 
-TRIALS = 200
-FIRST_SEED = 100_000
-"""No optimizer's defaults were tuned on the seeds from here on."""
+EPSILON = "policy=epsilon_greedy policy.epsilon=tag(log,interval(0.01,1))"
+TABLE = f"{EPSILON} agent.gamma=tag(logit,interval(0.8,0.999)) agent.alpha_decay=interval(0,1)"
+ALPHA = "agent.alpha=tag(log,interval(0.003,1))"
+DQN = (
+    f"agent=dqn_2015 device=cpu {EPSILON} agent.hidden=[16] agent.batch_size=16 agent.num_envs=8 "
+    "agent.steps_per_update=8 agent.replay_size=4000 agent.learning_starts=100 eval.episodes=100 "
+    "eval.curve_episodes=20 agent.alpha=tag(log,interval(1e-3,0.3)) "
+    "agent.alpha_decay=interval(0,1) agent.gamma=tag(logit,interval(0.3,0.99)) "
+    "agent.target_every=int(tag(log,interval(8,4000)))"
+)
+BLOB = "env=blob env.observation=offsets env.enemy_reward=-25 env.max_steps=20"
+DEVELOPMENT = {
+    "marsh": f"experiment=slippery_maze limit=20000 eval.episodes=200 {TABLE} {ALPHA} "
+    "agent.initial_q=interval(-2,2)",
+    "blob": f"{BLOB} env.size=4 limit=12000 eval.episodes=300 policy=boltzmann {ALPHA} "
+    "agent.gamma=tag(logit,interval(0.5,0.999)) agent.initial_q=interval(-50,50) "
+    "policy.temperature=tag(log,interval(0.01,100))",
+    "blob_dqn": f"{BLOB} env.size=3 limit=4000 {DQN} agent.n_step=int(interval(1,5)) "
+    "agent.reward_scale=tag(log,interval(0.001,1))",
+}
+REPORTED = {
+    "lake": f"env=gym env.id=FrozenLake8x8-v1 limit=25000 eval.episodes=100 {TABLE} {ALPHA} "
+    "agent.initial_q=interval(0,1) policy.duration=int(tag(log,interval(200,25000)))",
+    "taxi": "env=gym env.id=Taxi-v4 env.kwargs.is_rainy=true env.max_steps=50 limit=40000 "
+    f"eval.episodes=200 {TABLE} agent.alpha=tag(log,interval(0.03,1)) "
+    "agent.initial_q=interval(-20,20)",
+    "lake_dqn": f"env=gym env.id=FrozenLake-v1 env.max_steps=60 limit=4000 {DQN} "
+    "agent.advantage=interval(0,0.95)",
+}
+"""No optimizer's defaults were chosen on these."""
+TASKS = DEVELOPMENT | REPORTED
+OPTIMIZERS = ("random", "sa", "asa", "qmc", "tpe", "optuna_gp")
+ROWS = [f"{name}:{runs}" for runs in (96, 48, 400) for name in OPTIMIZERS]
+ROWS += ["tpe:192:168", "tpe:192:128", "tpe:192:72"]
+YARDSTICK = "random:96"
+SEED_GAP, HELD_OUT = 10_000, 16
 
 
 class Timed(Search):
@@ -35,99 +67,75 @@ class Timed(Search):
         self._search, self.seconds = search, 0.0
 
     def ask(self, progress: float) -> Array:
-        self.seconds -= time.perf_counter()
+        self.seconds -= time.process_time()
         points = self._search.ask(progress)
-        self.seconds += time.perf_counter()
+        self.seconds += time.process_time()
         return points
 
     def tell(self, costs: Array) -> Sequence[Notes]:
-        self.seconds -= time.perf_counter()
+        self.seconds -= time.process_time()
         notes = self._search.tell(costs)
-        self.seconds += time.perf_counter()
+        self.seconds += time.process_time()
         return notes
 
 
-def study_of(overrides: str, optimizer: str, seed: int) -> Study:
-    shared = f"optimizer={optimizer} seed={seed} sweep.trials={TRIALS} workers=1"
-    return Study(Request(f"{shared} {overrides}").variants[0])
+def study_of(task: str, row: str, seed: int) -> Study:
+    name, runs, *trials = row.split(":")
+    # Optuna's samplers do best when they see each result before the next proposal.
+    optimizer = "tpe optimizer.batch=1" if name in ("tpe", "optuna_gp") else name
+    budget = f"sweep.runs={runs} " + "".join(f"sweep.trials={each}" for each in trials)
+    (variant,) = Request(f"{TASKS[task]} optimizer={optimizer} {budget} seed={seed}").variants
+    # The presets are tuned, and would win many races. The middle of each range is a first guess.
+    space = Study(variant).space
+    variant.values |= space.point([0.5] * len(space.ranges)) | {"workers": 1}
+    return Study(variant)
 
 
-def game(overrides: str, optimizer: str, seed: int) -> tuple[float, float]:
-    """A whole sweep: search, race and held-out test."""
-    study, watcher = study_of(overrides, optimizer, seed), Watcher()
+def search_once(task: str, row: str, number: int) -> tuple[float, float]:
+    """The winner's held-out regret, and the seconds inside the optimizer."""
+    study, watcher = study_of(task, row, seed := (number + 1) * SEED_GAP), Watcher()
     search = Timed(study.start_search())
+    if row.startswith("optuna_gp"):
+        axes = [optuna.distributions.FloatDistribution(0, 1)] * len(study.space.ranges)
+        search = Timed(Sampling(optuna.samplers.GPSampler(seed=seed), axes, 1))
     with open_pool([study.untuned]) as pool:
         runner = study.runner(pool)
         trials = list(study.search(search, runner, watcher))
-        winner = study.race(runner, trials, watcher)
-        cost = study.test(runner, winner, watcher)[0].cost
-    return cost, search.seconds / len(trials)
-
-
-def function(
-    cost: Callable[[Array], float], noise: float, optimizer: str, seed: int
-) -> tuple[float, float]:
-    """A function of four keys, shifted at random. Its best trial is scored without the noise."""
-    keys = ("agent.initial_q", "agent.gamma", "policy.epsilon", "policy.start")
-    study = study_of(" ".join(f"{key}=interval(0,1)" for key in keys), optimizer, seed)
-    generator = np.random.default_rng(seed)
-    centre, search = generator.uniform(0.2, 0.8, len(keys)), Timed(study.start_search())
-
-    def true_cost(trial: Trial) -> float:
-        return float(cost(np.array(list(trial.point.values())) - centre))
-
-    def run(trials: Sequence[Trial]) -> None:
-        for trial in trials:
-            trial.cost = true_cost(trial) + noise * generator.standard_normal()
-
-    trials = list(minimise(search, study.space, run, TRIALS))
-    return true_cost(min(trials, key=lambda trial: trial.cost)), search.seconds / len(trials)
-
-
-def rosenbrock(offset: Array) -> float:
-    x = 1 + 4 * offset
-    return np.log1p((100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum())
-
-
-def ackley(offset: Array) -> float:
-    x = 20 * offset
-    bowl, ripples = np.exp(-0.2 * np.sqrt(np.mean(x**2))), np.exp(np.mean(np.cos(2 * np.pi * x)))
-    return 20 + np.e - 20 * bowl - ripples
-
-
-def ellipsoid(offset: Array) -> float:
-    return (np.array([100, 30, 10, 3]) * offset**2).sum()
-
-
-RACE = "sweep.race_seeds=64 sweep.finalists=6 sweep.test_seeds=20"
-TASKS = {
-    "maze": partial(game, f"experiment=slippery_maze sweep.seeds=4 {RACE}"),
-    "blob": partial(game, "env=blob env.size=4 eval.episodes=4000 sweep.test_seeds=10"),
-    "rosenbrock": partial(function, rosenbrock, 0.3),
-    "ackley": partial(function, ackley, 0.5),
-    "ellipsoid": partial(function, ellipsoid, 0.1),
-}
+        winner = Trial(-2, study.race(runner, trials, Trial(-1, {}), watcher).point)
+        assert runner.runs <= study.settings.runs
+        runner.tune([(winner, range(seed - HELD_OUT, seed))], [], lambda _: None)
+    optimal, random, _ = study.tasks[0].baseline.yardstick
+    return optimal - winner.figures.get("return_mean", random), search.seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", nargs="*", default=list(TASKS), metavar="TASK")
-    parser.add_argument("--repeats", type=int, default=20)
+    parser.add_argument("rows", nargs="*", default=ROWS, metavar="ROW")
+    parser.add_argument("--tasks", default=",".join(REPORTED))
+    parser.add_argument("--searches", type=int, default=20)
+    parser.add_argument("--keep", type=Path)
     arguments = parser.parse_args()
-    seeds = range(FIRST_SEED, FIRST_SEED + 1000 * arguments.repeats, 1000)
-    optimizers = built_in_catalog().options("optimizer")
+    tasks, count, keep = arguments.tasks.split(","), arguments.searches, arguments.keep
+    known = json.loads(keep.read_text()) if keep and keep.exists() else {}
 
-    medians, overheads = defaultdict(list), defaultdict(list)
-    with loky.ProcessPoolExecutor() as pool:
-        for optimizer, task in itertools.product(optimizers, arguments.tasks):
-            costs, seconds = zip(*pool.map(partial(TASKS[task], optimizer), seeds), strict=True)
-            medians[optimizer].append(f"{statistics.median(costs):.3f}")
-            overheads[optimizer] += seconds
-    print(f"| optimizer | {' | '.join(arguments.tasks)} | ms a trial |")
-    print("|---" * (len(arguments.tasks) + 2) + "|")
-    for name in optimizers:
-        overhead = 1000 * statistics.median(overheads[name])
-        print(f"| `{name}` | {' | '.join(medians[name])} | {overhead:.3f} |")
+    def results(row: str) -> Array:
+        """Indexed [figure, task, search]."""
+        for task in tasks:
+            done = known.setdefault(f"{task} {row}", [])
+            done += [search_once(task, row, number) for number in range(len(done), count)]
+            if keep:
+                keep.write_text(json.dumps(known))
+        return np.array([known[f"{task} {row}"][:count] for task in tasks]).transpose(2, 0, 1)
+
+    scales = results(YARDSTICK)[0].mean(1)
+    print(f"| optimizer | runs | {' | '.join(tasks)} | together | own seconds |")
+    print("|---" * (len(tasks) + 4) + "|")
+    for row in arguments.rows:
+        (regrets, seconds), (name, runs, *trials) = results(row), row.split(":")
+        columns = [*regrets, (regrets / scales[:, None]).mean(0)]
+        cells = [f"{each.mean():.3f} ± {each.std(ddof=1) / count**0.5:.3f}" for each in columns]
+        title = f"`{name}`" + "".join(f", {each} trials" for each in trials)
+        print(f"| {title} | {runs} | {' | '.join(cells)} | {seconds.mean():.2f} |", flush=True)
 
 
 if __name__ == "__main__":
