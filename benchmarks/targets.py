@@ -218,9 +218,10 @@ def outside_networks() -> Iterator[Row]:
 
 def sweeps() -> Iterator[Row]:
     (result,), seconds = rlcli("sweep optimizer=qmc")
-    done = f"{result['trials']} trials of {len(result['tuning_seeds'])} seeds in {seconds:.1f} s"
-    enough = result["trials"] >= 500 and len(result["tuning_seeds"]) >= 5
-    yield Row("`rlcli sweep optimizer=qmc`", "500 of 5 in 15 s", done, enough and seconds <= 15)
+    saving = result["default"]["limit"] / result["best"]["limit"]
+    done = f"regret {result['test']['regret']:z.3f} in 1/{saving:.0f} of the steps; {seconds:.1f} s"
+    is_met = saving > 10 and result["test"]["score"] > 0.99 and seconds <= 10
+    yield Row("`rlcli sweep optimizer=qmc`", "a tenth of the steps, in 10 s", done, is_met)
 
     (result,), seconds = rlcli("sweep optimizer=qmc agent=dqn")
     done = f"{result['trials']} trials in {seconds:.0f} s; regret {result['test']['regret']:z.3f}"

@@ -13,14 +13,12 @@ seeds: 1
 device: auto
 workers: null
 
-# Each of these goes to the policies and optimizers that have such a key.
+# Each of these goes to the policies that have such a key.
 policy:
   epsilon: 0.05
   temperature: 0.05
   unit: = "episode" if episodes else "step"
   duration: = max(1, limit // 2 if unit == "step" else episodes // 2 or limit // max_steps)
-optimizer:
-  slices: = 8 if trials >= 400 else 4
 
 eval:
   episodes: 1000
@@ -37,13 +35,16 @@ checkpoint:
   snapshots: 0
 
 sweep:
+  # These four spell a budget out. Unless one is given, they only set the size of `runs`.
   trials: 100
-  seconds: null
-  stop_early: false
   seeds: 3
   race_seeds: 12
   finalists: 4
+  runs: = trials * seeds + (finalists + 1) * race_seeds
+  seconds: null
+  stop_early: false
   test_seeds: 10
+  joint: true
 
 # What a sweep searches unless it is told; the agent and the policy add their own keys.
 search:

@@ -376,6 +376,7 @@ def test_every_key_of_a_preset_is_some_options():
     for file in CONF.glob("preset/**/*.yaml"):
         tree = yaml.safe_load(file.read_bytes())
         tree.pop("variants", None)
+        assert tree.pop("search", {}).keys() <= known
         assert tree.pop("default_policy", "greedy") in catalog.options("policy")
         assert dict(flatten(tree)).keys() <= known, file
 

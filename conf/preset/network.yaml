@@ -45,3 +45,5 @@ agent:
   exploring_starts: 0.0
   exploring_steps: 10
   cuda_graph: false
+# A network's runs are slow enough to be worth stopping.
+sweep: {stop_early: = runs != None}

@@ -16,8 +16,11 @@ _ROOM_FOR_NAMES = 32
 
 def show_report(report: Report) -> None:
     out = console()
-    for task, sheets in report.tables.items():
-        _show_text(out, task.title, "bold underline")
+    sections = [(task.title, sheets) for task, sheets in report.tables.items()]
+    if report.aggregate:
+        sections.append((report.aggregate.title, report.aggregate.tables()))
+    for title, sheets in sections:
+        _show_text(out, title, "bold underline")
         for sheet in sheets:
             _show_sheet(out, sheet)
         out.print()

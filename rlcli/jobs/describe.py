@@ -10,7 +10,7 @@ from rlcli.config.request import Overrides, Request
 from rlcli.config.variant import Variant
 from rlcli.errors import InputError, nearest_spelling
 from rlcli.schema import plain_name
-from rlcli.search.study import Study
+from rlcli.search.study import Study, studies_of
 
 _GENERAL = {"general": ("", "eval", "checkpoint"), "sweep": ("sweep",)}
 
@@ -63,7 +63,8 @@ def _worked_out(defaults: Defaults) -> dict[str, Any]:
         for key, value in written.items()
         if isinstance(value, list) or key in ("device", "eval.opponent")
     }
-    return written | dict(flatten(Study(variant).config())) | kept
+    study = Study(variant)
+    return written | dict(flatten(study.config(study.tasks[0]))) | kept
 
 
 def _describe_key(defaults: Defaults, key: str, value: Any) -> dict[str, Any]:
@@ -86,5 +87,5 @@ def composed_configs(
     """The `config.yaml` of each run; or of each sweep, if anything asks for one."""
     request = Request(overrides, config, config_dir, trust)
     if request.is_sweep:
-        return [Study(variant).config() for variant in request.variants]
+        return [study.config(t) for study in studies_of(request.variants) for t in study.tasks]
     return [experiment.config for _, experiment in request.grid()]

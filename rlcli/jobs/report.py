@@ -15,6 +15,7 @@ from rlcli.envs.solver import Transitions, list_transitions
 from rlcli.errors import InputError
 from rlcli.jobs.load import GreedyPolicy, load
 from rlcli.report import events
+from rlcli.report.aggregate import Aggregate, aggregate_of
 from rlcli.report.canvas import Chart
 from rlcli.report.film import Frame, write_gif
 from rlcli.report.formats import one_line
@@ -42,11 +43,16 @@ class Report(NamedTuple):
     page: Path
     tables: dict[Comparison, list[Table]]
     notes: list[str]
+    aggregate: Aggregate | None
 
     @property
     def results(self) -> list[dict[str, Any]]:
-        page = {"report": str(self.page)}
-        return [result | page for task in self.tables for result in task.results]
+        overall = self.aggregate.results() if self.aggregate else {}
+        return [
+            result | {"all_tasks": overall.get(sample), "report": str(self.page)}
+            for task in self.tables
+            for sample, result in zip(task.samples, task.results, strict=True)
+        ]
 
 
 def compare(
@@ -93,8 +99,9 @@ def make_report(
             notes.append(f"{name} shows the values of {one_line(source.folder.name)}.")
         except InputError as error:
             notes.append(f"No GIF of {one_line(source.folder.name)}: {one_line(error)}")
-    publish(folder, tables, mazes, notes, watcher)
-    return Report(folder / PAGE, tables, notes)
+    aggregate = aggregate_of(tasks)
+    publish(folder, tables, mazes, aggregate, notes, watcher)
+    return Report(folder / PAGE, tables, notes, aggregate)
 
 
 def _standard(score: float | None, target: float | None) -> Standard:

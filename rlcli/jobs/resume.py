@@ -180,11 +180,14 @@ def _resume_sweeps(
     root: Path, plan: Plan, requests: list[Request], watcher: Watcher
 ) -> list[dict[str, Any]]:
     from rlcli.jobs.sweep import finish_sweeps  # Optuna is slow to import
-    from rlcli.search.study import Study
+    from rlcli.search.study import studies_of
 
-    studies = [Study(request.variants[0]) for request in requests]
-    _warn_of_restarts([study.untuned for study in studies], watcher)
-    with open_pool([study.untuned for study in studies]) as pool:
+    for request, part in zip(requests, plan.parts, strict=True):
+        request.variants[0].label = part.label
+    studies = studies_of([request.variants[0] for request in requests])
+    untuned = [task.untuned for study in studies for task in study.tasks]
+    _warn_of_restarts(untuned, watcher)
+    with open_pool(untuned) as pool:
         finish_sweeps(root, plan, studies, pool, watcher)
     return _stored_results(root, plan)
 

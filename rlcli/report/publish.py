@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from rlcli.report.aggregate import Aggregate
+from rlcli.report.aggregate_figures import aggregate_charts
 from rlcli.report.canvas import Chart, SavedChart, drawing, save_chart
 from rlcli.report.exports import latex, markdown, write_csv
 from rlcli.report.learning_figures import learning_charts
@@ -44,6 +46,7 @@ def publish(
     folder: Path,
     tables: Mapping[Comparison, Sequence[Table]],
     own_charts: Mapping[Comparison, Iterable[Chart]],
+    aggregate: Aggregate | None,
     notes: list[str],
     watcher: Watcher,
 ) -> None:
@@ -53,7 +56,11 @@ def publish(
     if len(tasks) > MOST_TASKS_DRAWN:
         notes.append(f"Only the first {MOST_TASKS_DRAWN} of {len(tasks):,} tasks have figures.")
     watcher.begin("drawing", min(len(tasks), MOST_TASKS_DRAWN), "tasks")
+    overall = {aggregate.title: aggregate.tables()} if aggregate else {}
     with drawing():
+        if aggregate:
+            saved = _save(folder, "", aggregate_charts(aggregate))
+            sections.append(Section(aggregate.title, overall[aggregate.title], saved, None))
         if pong := _save(folder, "", pong_charts(tasks)):
             sections.append(Section("Pong", [], pong, None))
         for number, task in enumerate(tasks[:MOST_TASKS_DRAWN], 1):
@@ -69,7 +76,7 @@ def publish(
     sections += [Section(task.title, tables[task], [], None) for task in tasks[MOST_TASKS_DRAWN:]]
 
     _write_results(folder / "table.csv", [result for task in tasks for result in task.results])
-    by_title = {task.title: sheets for task, sheets in tables.items()}
+    by_title = {task.title: sheets for task, sheets in tables.items()} | overall
     (folder / "table.md").write_text(markdown(by_title), encoding="utf-8")
     (folder / "table.tex").write_text(latex(by_title), encoding="utf-8")
     (folder / PAGE).write_text(page_text(_title(tasks), sections, notes), encoding="utf-8")

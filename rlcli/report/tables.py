@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlcli.report.findings import findings_of, verdict_of
 from rlcli.report.formats import counted, figure, in_words, one_line
 from rlcli.report.inference import interquartile_mean
 from rlcli.report.labels import shown, written
@@ -241,6 +242,7 @@ def _sweeps(task: Comparison) -> Table:
             notes.append(f"No trial of {name} beat the defaults in the race, so they won.")
         elif summary.get("best"):
             notes.append(f"Winner of {name}: {written(summary['best'])}")
+            notes += filter(None, (verdict_of(summary), *findings_of(summary)))
         elif summary:
             notes.append(f"All {counted(len(source.trials), 'trial')} of {name} failed.")
     notes.append("Costs on the tuning seeds are flattered by luck.")

@@ -1,4 +1,4 @@
-"""Sorts runs by task, and compares those that share one. Nothing is pooled across tasks."""
+"""Sorts runs by task, and compares those that share one."""
 
 import itertools
 import json

@@ -39,6 +39,8 @@ _DQN_KEYS = (
     "exploring_steps block_size compile"
 )
 """In their order then, on which a block's signature depends."""
+_SWEEP_KEYS = ("trials", "seconds", "stop_early", "seeds", "race_seeds", "finalists", "test_seeds")
+_ANNEALER_KEYS = {"optimizer.init_prob", "optimizer.first_field"}
 _STEP = np.dtype([("reward", "f4"), ("action", "i2"), ("is_taken", "?"), ("terminated", "?")])
 
 Observations = tuple[Array, Array]
@@ -47,6 +49,10 @@ Observations = tuple[Array, Array]
 
 def migrated_config(values: dict[str, Any]) -> dict[str, Any]:
     """From a config's dotted keys. Only one that rlcli saved has all of them."""
+    if "sweep.joint" not in values and all(f"sweep.{name}" in values for name in _SWEEP_KEYS):
+        values = values | {"sweep.joint": False}
+        if "optimizer.scouts" in values and values.keys() & _ANNEALER_KEYS:
+            values = {"optimizer.model": False} | values
     if not all(f"agent.{name}" in values for name in _DQN_KEYS.split()[1:]):
         return values
     retired = {f"{section}agent.{name}" for name in RETIRED for section in ("", "formulas.")}

@@ -27,7 +27,6 @@ agent:
 default_policy: epsilon_greedy
 policy: {temperature: 0.02}
 eval: {episodes: 10000, curve_episodes: 100}
-optimizer: {slices: 8}
 sweep: {trials: 24, seeds: 1, race_seeds: 2, finalists: 2, test_seeds: 4}
 variants:
   not image: blob/network_offsets

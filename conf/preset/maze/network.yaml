@@ -23,7 +23,6 @@ agent:
 default_policy: epsilon_greedy
 policy: {epsilon: 0.3, temperature: 1.0}
 eval: {episodes: 20, curve_episodes: 1}
-optimizer: {slices: 8}
 sweep: {trials: 32, seeds: 2, race_seeds: 16, finalists: 2, test_seeds: 8}
 variants:
   slippery: [maze/slippery, maze/network_slippery]

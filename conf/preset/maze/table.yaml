@@ -5,6 +5,9 @@ agent:
   gamma: = 1 - 1 / max(1000, 2 * floor)
 policy: {temperature: 0.02}
 eval: {episodes: 20, curve_episodes: 1}
-sweep: {trials: 500, seeds: 5, race_seeds: 160, finalists: 6, test_seeds: 40}
+sweep: {trials: 500, seeds: 5, race_seeds: 160, finalists: 6, runs: 1200, test_seeds: 40}
+# The default limit is ample, so a sweep looks far below it.
+search:
+  limit: {low: = limit / 256, high: = 2 * limit, scale: log}
 variants:
   slippery: [maze/slippery, maze/table_slippery]
