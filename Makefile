@@ -48,6 +48,10 @@ bench: $(READY)
 	$(BIN)/python benchmarks/optimizers.py
 	$(BIN)/python benchmarks/sweep_against_sb3.py
 	$(BIN)/python benchmarks/targets.py
+	$(BIN)/python benchmarks/coverage_of_intervals.py
+	$(BIN)/python benchmarks/textbook.py
+	$(BIN)/python benchmarks/boards.py
+	$(BIN)/python benchmarks/recipe.py
 
 format: $(READY)
 	$(BIN)/ruff check --fix .
