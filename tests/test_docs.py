@@ -17,7 +17,8 @@ SMALLER = {("inventory", "sweep"): ["limit=1000", "eval.episodes=5", "workers=1"
 
 
 @pytest.mark.parametrize("page", [page for page, blocks in EXAMPLES.items() if blocks])
-def test_examples_run(cli, page):
+def test_examples_run(cli, page, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))  # these runs are the reader's own
     maze = re.search(r"```text\n(#.*?)```", (ROOT / "docs/games.md").read_text("utf-8"), re.S)
     Path("my_maze.txt").write_text(maze[1])
     for language, text in EXAMPLES[page]:
