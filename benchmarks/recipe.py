@@ -6,6 +6,8 @@ It needs the extra `bench`, and prints the tables in docs/learners.md. Keys such
 `seeds=3` apply to every task. No default was tuned on these seeds.
 """
 
+import math
+import os
 import statistics
 import sys
 from typing import NamedTuple
@@ -21,7 +23,7 @@ class Task(NamedTuple):
 
 SECTIONS = {
     "classic": [
-        Task("CartPole-v1", 30_000, 500),
+        Task("CartPole-v1", 50_000, 500),
         Task("Acrobot-v1", 200_000, -80),
         Task("MountainCar-v0", 200_000, -105),
         Task("Blackjack-v1", 100_000, -0.06),
@@ -57,7 +59,7 @@ def main() -> None:
         (result,), seconds = rlcli(f"train {shared} {keys}")
         returns = result["returns"]
         figures = statistics.median(returns), min(returns), result["random_return"]
-        rounds = -(-len(returns) // 2)  # two seeds train at a time
+        rounds = math.ceil(len(returns) / len(os.sched_getaffinity(0)))  # a seed to a core
         cells = (
             *(task.name.rpartition(":")[2], f"{task.limit:,}", task.target or ""),
             *(f"{value:.4g}" for value in figures),

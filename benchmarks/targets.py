@@ -60,7 +60,7 @@ def solver() -> Iterator[Row]:
 
 
 def dqn_mazes() -> Iterator[Row]:
-    for size, count, needed, allowed in ((11, 20, 19, 10), (21, 10, 8, 60)):
+    for size, count, needed, allowed in ((11, 20, 19, 10), (21, 10, 8, 60), (31, 10, 10, 60)):
         runs = [
             rlcli(f"train env=maze agent=dqn env.size={size} env.layout_seed={FIRST_LAYOUT + n}")
             for n in range(count)
