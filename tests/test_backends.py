@@ -52,6 +52,8 @@ CASES = {
     "dense image": "env.size=7 env.observation=view env.sight=3 agent.hidden=[65,7]",
     "centred": f"{IMAGES} env.size=4 agent.centre=true",
     "centred, frames": f"{IMAGES} env.size=4 agent.centre=true agent.frames=2 {NORMED}",
+    "anchored": f"{IMAGES} env.size=4 agent.centre=false agent.anchor=2",
+    "anchored, frames": f"{IMAGES} env.size=5 agent.centre=false agent.anchor=0 agent.frames=2",
 }
 
 
@@ -70,7 +72,15 @@ def encoded(inputs, stacks):
                 np.pad(image, [(height - 1 - row, row), (width - 1 - column, column), (0, 0)])
             )
         x = np.array(fields)
-    return torch.tensor(x * inputs.scale.astype(float)).flatten(1)
+    scale = inputs.scale.astype(float)
+    if inputs.anchor is not None:
+        (height, width), copies, scale = x.shape[1:3], [], np.tile(scale, 2)
+        for image in x:
+            row, column = divmod(image[..., inputs.anchor].argmax(), width)
+            field = np.pad(image, [(height // 2, height), (width // 2, width), (0, 0)])
+            copies.append(field[row : row + height, column : column + width])
+        x = np.concatenate([x, copies], -1)
+    return torch.tensor(x * scale).flatten(1)
 
 
 def q_values(made, weights, stacks):

@@ -12,6 +12,7 @@ dueling: false
 layer_norm: false
 normalise_inputs: false
 centre: false
+anchor: null
 contrast: [1.0]
 batch_size: 32
 num_envs: 4

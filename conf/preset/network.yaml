@@ -20,6 +20,7 @@ agent:
   one_hot: false
   normalise_inputs: true
   centre: false
+  anchor: null
   contrast: [1.0]
   batch_size: 64
   num_envs: 16

@@ -59,6 +59,10 @@ class NetworkAgent(Agent, ABC):
     one_hot: Annotated[bool, Key("give each value of a vector of integers its own input")]
     normalise_inputs: Annotated[bool, Key("scale observations by the data, not by their bounds")]
     centre: Annotated[bool, Key("aid: shift images so that the player is in the middle")]
+    anchor: Annotated[
+        int | None,
+        Key("add an egocentric copy of images, centred on this channel's brightest pixel", least=0),
+    ]
     contrast: Annotated[
         tuple[float, ...], Key("factor on each channel of an image, or one on all", least=0)
     ]
@@ -134,10 +138,12 @@ class NetworkAgent(Agent, ABC):
 
     def inputs(self, game: Game) -> Inputs:
         space = game.observation_space
-        channel = (self.frames - 1) * (space.shape or (0,))[-1] + game.player_channel
+        latest = (self.frames - 1) * (space.shape or (0,))[-1]
         one_hot = self.one_hot and not game.has_images and np.issubdtype(space.dtype, np.integer)
-        centre_on = channel if self.centre else None
-        return Inputs(space, self.frames, centre_on, one_hot, self.contrast, self.normalise_inputs)
+        centre_on = latest + game.player_channel if self.centre else None
+        anchor = None if self.centre or self.anchor is None else latest + self.anchor
+        scaling = self.contrast, self.normalise_inputs, self._convolves(game)
+        return Inputs(space, self.frames, centre_on, anchor, one_hot, *scaling)
 
     def architecture(self, game: Game) -> Architecture:
         convolutions = []
@@ -182,9 +188,15 @@ class NetworkAgent(Agent, ABC):
         if not game.has_images and (self._convolves(game) or self.centre):
             key = kind if self._convolves(game) else "agent.centre=true"
             raise InputError(f"{key} needs images, and the game gives {game.observation_shape}.")
+        channels = game.new_observations().shape[-1] if game.has_images else 0
+        if self.anchor is not None and self.anchor >= channels:
+            raise InputError(
+                f"agent.anchor={self.anchor} must be a channel of an image, counted from 0, and "
+                f"the game gives {game.observation_shape}."
+            )
         if self._convolves(game) and not (self.channels and self.kernels and self.strides):
             raise InputError(f"{kind} needs values in agent.channels, .kernels and .strides.")
-        if game.has_images and len(self.contrast) not in (1, game.new_observations().shape[-1]):
+        if game.has_images and len(self.contrast) not in (1, channels):
             raise InputError("agent.contrast takes one value, or one for each channel of an image.")
         if self.dueling and self.atoms > 1:
             raise InputError(

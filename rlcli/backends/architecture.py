@@ -37,11 +37,17 @@ class Inputs:
     """So many of the latest observations are joined along their last axis, the oldest first."""
     centre_on: int | None
     """The channel whose brightest pixel is moved to the middle of an image."""
+    anchor: int | None
+    """Or the channel on whose brightest pixel a second copy of the image is centred. The copy is
+    cut to the same size, and its channels come last."""
     one_hot: bool
     contrast: tuple[float, ...]
     """A factor on each channel of an image, or one on all."""
     follows_data: bool
     """Whether numbers are scaled by what has been seen, rather than by the space's bounds."""
+    subtracts_mean: bool
+    """Whether an image that follows the data loses each pixel's mean, and with it whatever stands
+    still. Dense layers keep the zeros instead, which they skip."""
 
     @property
     def is_normalised(self) -> bool:
@@ -75,9 +81,11 @@ class Inputs:
         low, high = self.bounds
         if self.is_one_hot:
             return (int((high - low + 1).sum()),)
-        if self.centre_on is None:
+        if self.centre_on is None and self.anchor is None:
             return low.shape
         height, width, depth = low.shape
+        if self.centre_on is None:
+            return height, width, 2 * depth
         return 2 * height - 1, 2 * width - 1, depth
 
     @property
@@ -91,8 +99,11 @@ class Inputs:
             if is_image
             else f"{self.shape[0]:,} numbers"
         )
+        if self.anchor is not None:
+            kind += " (half of its channels are an egocentric copy)"
         if self.is_normalised:
             how = "each channel scaled by its range" if is_image else "standardised"
+            how = f"less its mean, and {how}" if is_image and self.subtracts_mean else how
             return f"{kind}{stacked}, {how} in the data so far"
         factors = ", ".join(f"{factor:.3g}" for factor in self.scale[:8])
         return f"{kind}{stacked}, multiplied by {factors}{' …' * (len(self.scale) > 8)}"

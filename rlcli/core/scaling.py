@@ -30,6 +30,8 @@ class Scaling(NamedTuple):
     """For each part of a vector or each channel of an image; empty if they are not followed."""
     contrast: Array
     """For each channel; empty for a vector."""
+    mean_image: Array
+    """Empty unless it is the offset."""
     returns: Array
     """Discounted, indexed [environment, player]; empty if they are not followed."""
     totals: Array
@@ -42,12 +44,13 @@ def new_scaling(inputs: Inputs, follows_rewards: bool, envs: int, players: int) 
     moments["low"], moments["high"] = np.inf, -np.inf
     contrast = np.resize(inputs.contrast, shape[-1] * (len(shape) == 3)).astype(float)
     returns = np.zeros((envs * follows_rewards, players))
-    return Scaling(offsets, scales, moments, contrast, returns, records(1, _TOTALS))
+    mean_image = np.zeros(inputs.frame_size * (inputs.is_normalised and inputs.subtracts_mean))
+    return Scaling(offsets, scales, moments, contrast, mean_image, returns, records(1, _TOTALS))
 
 
 def scaling_state(scaling: Scaling) -> dict[str, Array]:
     """What it has measured, in its own memory."""
-    state = {"scaling/moments": scaling.moments, "scaling/returns": scaling.returns}
+    state = {f"scaling/{n}": getattr(scaling, n) for n in ("moments", "mean_image", "returns")}
     state = {name: part for name, part in state.items() if part.size}
     state |= {"scaling/totals": scaling.totals} if state else {}
     return {name: part.view(np.uint8) for name, part in state.items()}
@@ -73,6 +76,8 @@ def note_observation(scaling: Scaling, seen: Array) -> None:
         change = float(seen[group]) - own.centre  # Welford's method
         own.centre += change * share
         own.squares += change * change * (1 - share)
+    for part in range(len(scaling.mean_image)):
+        scaling.mean_image[part] += (float(seen[part]) - scaling.mean_image[part]) * share
 
 
 @rule
@@ -86,13 +91,15 @@ def note_reward(scaling: Scaling, env: int, player: int, reward: float, kept: fl
 
 @routine
 def rescale(scaling: Scaling) -> None:
-    """Standardise a vector. Bring an image's channels to between 0 and 1, which keeps its zeros."""
+    """Standardise a vector. Give each channel of an image a range of 1."""
     moments, totals = scaling.moments, scaling.totals[0]
     for group in range(len(moments)):
         offset, scale = _offset_and_scale(scaling, moments[group], group)
         if offset != scaling.offsets[group] or scale != scaling.scales[group]:
             for part in range(group, len(scaling.scales), len(moments)):
                 scaling.offsets[part], scaling.scales[part] = offset, scale
+    for part in range(len(scaling.mean_image)):
+        scaling.offsets[part] = scaling.mean_image[part]
     measured = math.sqrt(totals.return_squares / max(1.0, totals.returns))
     if not totals.reward_unit / SLACK <= measured <= totals.reward_unit * SLACK:
         totals.reward_unit = measured

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from types import SimpleNamespace
@@ -15,7 +16,7 @@ from torch.optim.adam import adam
 
 from rlcli.backends.architecture import ADAM_BETAS, ADAM_EPSILON
 from rlcli.backends.q_network import Weights
-from rlcli.backends.torch.arithmetic import repeatable
+from rlcli.backends.torch.arithmetic import match_thread, repeatable
 from rlcli.backends.torch.capture import Captured
 from rlcli.backends.torch.network import Build, Network, seeded
 from rlcli.core.replay import ReplayBuffer
@@ -25,6 +26,9 @@ from rlcli.core.update_rule import Transition, at, fields_read, loss_slope, quan
 from rlcli.kernels import Array, kernel
 
 _WHOLE, _REAL = ("action", "ahead"), ("reward", "discount", "weight")
+SPLIT_INPUTS = 2**20
+"""A minibatch of so many numbers is learned from in two halves, by two threads. It is split alike
+on any number of cores, so the result does not depend on them."""
 
 
 @kernel
@@ -79,6 +83,10 @@ class TorchTrainer:
         self._clock = np.zeros(2, np.float32)
         staged = self._stack, self._whole, self._real, self._legal, self._clock
         self._staged = [*map(torch.from_numpy, staged)]
+        is_plain = device == "cpu" and network.is_built_in and not self._is_recurrent
+        self._helper = None
+        if is_plain and steps > 1 and self._stack.size >= SPLIT_INPUTS:
+            self._helper = ThreadPoolExecutor(1, initializer=match_thread)
         self._captured: Callable[[], Tensor] | None = None
         if cuda_graph and device == "cuda":
             self._captured = Captured(self._step, self._staged)
@@ -149,6 +157,20 @@ class TorchTrainer:
         self, stack: Tensor, whole: Tensor, real: Tensor, legal: Tensor, clock: Tensor
     ) -> Tensor:
         """Gives each sample's error. Nothing here waits for a GPU."""
+        if self._helper:
+            own, other = zip(*(p.chunk(2, 1) for p in (stack, whole, real, legal)), strict=True)
+            helped = self._helper.submit(self._gradients, *other)
+            (errors, gradients), (more_errors, more) = self._gradients(*own), helped.result()
+            errors = torch.cat([errors, more_errors])
+            gradients = [one.add_(two) for one, two in zip(gradients, more, strict=True)]
+        else:
+            errors, gradients = self._gradients(stack, whole, real, legal)
+        self._descend(list(self._online.trained.values()), gradients, *clock)
+        return errors
+
+    def _gradients(
+        self, stack: Tensor, whole: Tensor, real: Tensor, legal: Tensor
+    ) -> tuple[Tensor, list[Tensor]]:
         (actions, ahead), (rewards, discounts, weights) = whole, real
         stack = stack.flatten(0, 1).unflatten(2, self._shape)
         if has_dropout := not self._online.is_built_in:  # for the pass that is learned from alone
@@ -180,8 +202,7 @@ class TorchTrainer:
         total = (taken * (weights * slopes.mean(1))).sum()
         parameters: list[Tensor] = list(self._online.trained.values())
         gradients = torch.autograd.grad(total, parameters, materialize_grads=True)
-        self._descend(parameters, [part.contiguous() for part in gradients], *clock)
-        return errors.mean((0, 1))
+        return errors.mean((0, 1)), [part.contiguous() for part in gradients]
 
     def _by_atom(self, outputs: Any) -> Tensor:
         """Indexed [atom, sample, action]."""

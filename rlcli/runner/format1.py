@@ -27,7 +27,7 @@ from rlcli.runs.writer import CONFIG, remove
 RETIRED = ("block_size", "compile")
 ADDED = dict.fromkeys(
     ("layer_norm", "cuda_graph", "normalise_inputs", "normalise_rewards", "n_step_cut"), False
-) | {"gradient_steps": 1, "trace_decay": 1.0}
+) | {"gradient_steps": 1, "trace_decay": 1.0, "anchor": None}
 """DQN's later keys, with the values under which it learns as it did."""
 ADDED_TO_TABLES = ("sample_average", "tilings", "n_step", "trace_decay", "replacing_traces")
 """Q-learning's later keys. Under their defaults it learns as it did."""

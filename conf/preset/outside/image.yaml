@@ -3,6 +3,7 @@ agent:
   gamma: 0.99
   # On small images, dense layers that skip dark pixels are several times as fast.
   network: = "cnn" if features > 10000 else "mlp"
+  anchor: = marker
   hidden: [256, 128]
   steps_per_update: 8
   replay_size: = max(1000, min(1000000, 2e9 // features))

@@ -27,16 +27,21 @@ def repeatable(is_large: bool = False) -> Iterator[None]:
     cudnn, on_cpu = _BACKENDS.cudnn, "bf16" if is_large and _keeps_precision() else "ieee"
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(1)
-        # Adam's moments for an idle unit decay into subnormals, on which a processor is far slower.
         stack.callback(torch.set_flush_denormal, sys.float_info.min / 2 == 0)
-        torch.set_flush_denormal(True)
+        match_thread()
         stack.enter_context(_setting(cudnn, "deterministic", True))
         stack.enter_context(_setting(cudnn, "benchmark", False))
         stack.enter_context(_setting(_BACKENDS.mkldnn.matmul, "fp32_precision", on_cpu))
         for operations in (cudnn.conv, cudnn.rnn, _BACKENDS.cuda.matmul):
             stack.enter_context(_setting(operations, "fp32_precision", "ieee"))
         yield
+
+
+def match_thread() -> None:
+    """The part of `repeatable` that each thread has for itself."""
+    torch.set_num_threads(1)
+    # Adam's moments for an idle unit decay into subnormals, on which a processor is far slower.
+    torch.set_flush_denormal(True)
 
 
 @contextmanager

@@ -62,12 +62,15 @@ class Network(nn.Module):
     def outputs(
         self, stack: Tensor, steps: int = 1, state: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None]:
-        inputs, x = self.architecture.inputs, stack.movedim(1, -2).flatten(-2)
+        inputs = self.architecture.inputs
+        x = stack[:, 0] if inputs.frames == 1 else torch.cat(stack.unbind(1), -1)
         if inputs.is_one_hot:
             x = x + self.first_inputs
         else:
-            raw, x = x, ((x - self.offset if inputs.is_normalised else x) * self.scale).float()
+            raw, x = x, x.to(self.scale.dtype, copy=True)
+            x = (x.sub_(self.offset) if inputs.is_normalised else x).mul_(self.scale).float()
             x = x if inputs.centre_on is None else _centred(x, raw[..., inputs.centre_on])
+            x = x if inputs.anchor is None else _with_centred_copy(x, raw[..., inputs.anchor])
         if self.is_built_in:
             outputs, state = self.layers(x, steps, state)
         else:
@@ -154,6 +157,12 @@ def _centred(images: Tensor, channel: Tensor) -> Tensor:
     field = images.new_zeros((count, (2 * height - 1) * wide, depth))
     field.scatter_(1, pixels[..., None].expand(-1, -1, depth), images.flatten(1, 2))
     return torch.unflatten(field, 1, (-1, wide))
+
+
+def _with_centred_copy(images: Tensor, channel: Tensor) -> Tensor:
+    height, width = images.shape[1:3]
+    copy = _centred(images, channel)[:, (height - 1) // 2 :, (width - 1) // 2 :]
+    return torch.cat([images, copy[:, :height, :width]], 3)
 
 
 def torch_predictor(network: Network, weights: Weights, device: str) -> Predict:

@@ -32,6 +32,7 @@ NO_TIME_LIMIT = 10_000
 """The cap on an episode of an environment that has none."""
 SAMPLED_STEPS = 2_000
 """Random play for this long gives the bins their range."""
+MARKER_STEPS, SMALL_IMAGE = 60, 10_000
 
 
 @dataclass(frozen=True)
@@ -116,15 +117,32 @@ class Outside(Game):
         encoder = Encoder(cls.look_at(source).observation_spaces[0], flatten=True)
         if not encoder.continuous.any():
             return [(), ()]
-        parts = []
-        # What goes wrong here will be reported by the run, with its step.
-        with isolated(), closing(cls.make(source)) as env, suppress(Exception, SystemExit):
-            for moment in islice(cls.wander(source, env, 0), SAMPLED_STEPS):
-                if moment.seen is not None:
-                    parts.append(encoder.parts(moment.seen).astype(float))
+        parts = cls._sampled(source, encoder.parts, SAMPLED_STEPS)
         columns = np.reshape(parts, (-1, len(encoder.continuous))).T[encoder.continuous]
         bounds = (end.tolist() for end in encoder.bounds)
         return list(zip(*map(bin_range, columns, *bounds), strict=True))
+
+    @classmethod
+    @lru_cache(maxsize=16)
+    def _marker(cls, source: Source, channels: str) -> int | None:
+        """The first channel of an image that marks one moving place, as an avatar's does."""
+        encoder = Encoder(cls.look_at(source).observation_spaces[0], channels=channels)
+        shape = encoder.space.shape or ()
+        parts = cls._sampled(source, encoder.read, MARKER_STEPS)
+        lit = np.reshape(parts, (-1, shape[0] * shape[1], shape[2])) != 0
+        marks = (lit.sum(1) == 1).all(0) & (lit.any(0).sum(0) > 1)
+        return int(marks.argmax()) if marks.any() else None
+
+    @classmethod
+    def _sampled(cls, source: Source, read: Callable[[Any], Array], steps: int) -> list[Array]:
+        """The first player's observations in random play."""
+        parts = []
+        # What goes wrong here will be reported by the run, with its step.
+        with isolated(), closing(cls.make(source)) as env, suppress(Exception, SystemExit):
+            for moment in islice(cls.wander(source, env, 0), steps):
+                if moment.seen is not None:
+                    parts.append(read(moment.seen).astype(float))
+        return parts
 
     def __post_init__(self) -> None:
         if self.bins and not any(encoder.continuous.any() for encoder in self.encoders):
@@ -327,7 +345,10 @@ class Outside(Game):
 
     def facts(self) -> dict[str, Any]:
         features = math.prod(self.observation_space.shape or ())
+        is_small = self.has_images and features <= SMALL_IMAGE and not self.takes_turns
+        is_sampled = is_small and not (self.survey.is_atari or self.habits.is_exclusive)
         return {
+            "marker": self._marker(self.source, self.channels) if is_sampled else None,
             "atari": self.survey.is_atari,
             "image": self.has_images,
             "finite": self.digits is not None and sum(self.digits) <= 10_000,
