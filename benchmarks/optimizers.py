@@ -103,7 +103,7 @@ def search_once(task: str, row: str, number: int) -> tuple[float, float]:
         trials = list(study.search(search, runner, watcher))
         winner = Trial(-2, study.race(runner, trials, Trial(-1, {}), watcher).point)
         assert runner.runs <= study.settings.runs
-        runner.tune([(winner, range(seed - HELD_OUT, seed))], [], lambda _: None)
+        runner.tune([(winner, range(seed - HELD_OUT, seed))], [], watcher)
     optimal, random, _ = study.tasks[0].baseline.yardstick
     return optimal - winner.figures.get("return_mean", random), search.seconds
 

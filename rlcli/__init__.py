@@ -18,10 +18,12 @@ import gymnasium
 from rlcli.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from rlcli.jobs.curves import curves
     from rlcli.jobs.environments import parallel_env
     from rlcli.jobs.evaluate import evaluate
     from rlcli.jobs.export import export
     from rlcli.jobs.load import load
+    from rlcli.jobs.plot import plot
     from rlcli.jobs.report import compare
     from rlcli.jobs.resume import resume
     from rlcli.jobs.solve import solve
@@ -32,10 +34,12 @@ __all__ = [
     "InputError",
     "RunError",
     "compare",
+    "curves",
     "evaluate",
     "export",
     "load",
     "parallel_env",
+    "plot",
     "resume",
     "solve",
     "sweep",
@@ -46,10 +50,16 @@ for _game in ("maze", "blob"):
     gymnasium.register(f"rlcli/{_game.title()}-v0", f"rlcli.jobs.environments:{_game}")
 
 
-def __getattr__(name: str) -> Any:
-    # Numba and Hydra take longer to import than `rlcli --help` should take.
-    if name in __all__:
-        # `rlcli.report` is a package, so that command's function has another name.
-        job = {"compare": "report", "parallel_env": "environments"}.get(name, name)
-        return getattr(import_module(f"rlcli.jobs.{job}"), name)
-    raise AttributeError(f"module 'rlcli' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return [*__all__, *(name for name in globals() if name.startswith("__"))]
+
+
+if not TYPE_CHECKING:  # or a type checker would accept every misspelt name
+
+    def __getattr__(name: str) -> Any:
+        # Numba and Hydra take longer to import than `rlcli --help` should take.
+        if name in __all__:
+            # `rlcli.report` is a package, so that command's function has another name.
+            job = {"compare": "report", "parallel_env": "environments"}.get(name, name)
+            return getattr(import_module(f"rlcli.jobs.{job}"), name)
+        raise AttributeError(f"module 'rlcli' has no attribute {name!r}")

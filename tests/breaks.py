@@ -25,7 +25,7 @@ def results_in(folder):
     return {
         path: json.loads(content, object_hook=untimed) if path.suffix == ".json" else content
         for path, content in files_in(folder).items()
-        if "resume" not in path.parts and path.suffix != ".log"
+        if "resume" not in path.parts and path.suffix != ".log" and path.name != "times.csv"
     }
 
 

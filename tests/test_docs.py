@@ -13,7 +13,12 @@ EXAMPLES = {
     for page in PAGES
 }
 SMALL = {"train": ["limit=2000", "device=cpu"], "sweep": ["sweep.trials=8", "sweep.race_seeds=5"]}
-SMALLER = {("inventory", "sweep"): ["limit=1000", "eval.episodes=5", "workers=1"]}
+SMALLER = {
+    ("inventory", "sweep"): ["limit=1000", "eval.episodes=5", "workers=1"],
+    ("teaching", "train"): ["seeds=2"],
+    ("research", "train"): ["seeds=2"],
+    ("research", "sweep"): ["limit=2000", "sweep.runs=30", "sweep.test_seeds=2"],
+}
 
 
 @pytest.mark.parametrize("page", [page for page, blocks in EXAMPLES.items() if blocks])
@@ -28,7 +33,8 @@ def test_examples_run(cli, page, monkeypatch, tmp_path):
         elif language == "python":
             exec(text, {})
         else:
-            for words in (shlex.split(line, comments=True) for line in text.splitlines()):
+            lines = text.replace("\\\n", "").splitlines()
+            for words in (shlex.split(line, comments=True) for line in lines):
                 if words[0] == "rlcli":
                     done = cli(
                         *words[1:], *SMALL.get(words[1], []), *SMALLER.get((page, words[1]), [])

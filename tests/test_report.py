@@ -12,7 +12,6 @@ import pytest
 from folders import OUTSIDE, curve_rows, read_rows, write_pong, write_run
 from PIL import Image
 from safetensors.numpy import load_file
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rlcli
 
@@ -151,39 +150,3 @@ def test_a_partial_view_has_no_maze_figure_and_an_earlier_report_is_passed_over(
     (result,) = cli("report", *Path("outputs").iterdir(), "--json").results
     assert len(list(Path("outputs").glob("*/report.html"))) == 2
     assert not figures(Path(result["report"]).parent)
-
-
-def scalars(folder, tag):
-    events = EventAccumulator(str(folder)).Reload().Scalars(tag)
-    return {event.step: event.value for event in events}
-
-
-def test_tensorboard_reads_back_the_curves_of_a_run(cli):
-    assert cli("train", "limit=4000", "seeds=2", "--tensorboard", "--out", "run").status == 0
-    rows = [row for row in read_rows("run/metrics.csv") if row["seed"] == "1"]
-    for tag in ("train_return_mean", "train_return_min", "train_return_max", "loss", "exploration"):
-        expected = {int(row["step"]): float(row[tag]) for row in rows if row[tag]}
-        assert len(expected) > 5
-        assert scalars("run/tensorboard/seed_1", tag) == pytest.approx(expected)
-
-
-def test_an_extended_run_has_each_row_once_in_its_event_files(cli):
-    cli("train", "limit=2000", "eval.every=1000", "--tensorboard", "--out", "run")
-    (first,) = Path("run/tensorboard/seed_0").iterdir()
-    first.rename(first.with_name("events.out.tfevents.1.rlcli"))  # as if written long ago
-    assert cli("resume", "run", "limit=3000", "--tensorboard").status == 0
-    events = EventAccumulator("run/tensorboard/seed_0").Reload().Scalars("exploration")
-    assert [event.step for event in events] == [1000, 2000, 3000]
-
-
-def test_a_report_writes_event_files_in_its_own_folder():
-    write_run("a run", None, curve_rows({7: {10: 0.5, 20: None, 30: 0.25}}))
-    rlcli.compare("a run", out="made", tensorboard=True)
-    assert scalars("made/tensorboard/0_a_run/seed_7", "eval_return") == {10: 0.5, 30: 0.25}
-
-
-def test_without_tensorboard_nothing_is_trained(cli, monkeypatch):
-    monkeypatch.setitem(sys.modules, "tensorboard", None)
-    done = cli("sweep", "--tensorboard", "--out", "run")
-    assert (done.status, Path("run").exists()) == (2, False)
-    assert ".[tensorboard]" in done.err

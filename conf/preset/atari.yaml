@@ -16,6 +16,7 @@ agent:
   num_envs: 8
   steps_per_update: 8
   learning_starts: = min(10000, limit // 10)
+  target_rate: 0.02
   reward_clip: 1.0
 policy:
   epsilon: 0.02

@@ -2,7 +2,7 @@
 # Each algorithm takes those of these keys that it has.
 default_policy: ez_greedy
 agent:
-  alpha: 0.002
+  alpha: 0.005
   alpha_decay: 1.0
   gamma: 0.995
   network: auto
@@ -24,12 +24,12 @@ agent:
   contrast: [1.0]
   batch_size: 64
   num_envs: 16
-  steps_per_update: 2
+  steps_per_update: 4
   gradient_steps: 1
   replay_size: 1000000
   learning_starts: = min(1000, limit // 10)
   target_every: = steps_per_update
-  target_rate: 0.02
+  target_rate: 0.04
   double: false
   n_step: 8
   n_step_cut: true

@@ -8,6 +8,7 @@ import typer
 
 from rlcli.cli.describing_commands import list_, show_config, solve
 from rlcli.cli.folder_commands import evaluate, export, play, report
+from rlcli.cli.plot_command import plot
 from rlcli.cli.training_commands import resume, sweep, train
 
 app = typer.Typer(
@@ -44,6 +45,7 @@ app.command("eval")(evaluate)
 app.command()(play)
 app.command()(export)
 app.command()(report)
+app.command(short_help="Draw one figure as you choose.")(plot)
 app.command("list", short_help="Show the options and keys, with defaults and meaning.")(list_)
 app.command("config")(show_config)
 

@@ -1,58 +1,52 @@
-"""Live progress with an ETA, on standard error."""
+"""Progress on standard error: a live bar in a terminal, and otherwise a plain line now and then."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, suppress
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 
 from rlcli.cli.terminal import console, printable
-from rlcli.runner.watcher import Watcher
+from rlcli.runner.watcher import Tracker, Watcher
 
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
+SECONDS_PER_LINE = 15.0
 
 
-class _Log(Watcher):
+class _Shown(Tracker):
     def __init__(self, errors: Console) -> None:
+        super().__init__()
         self._errors = errors
 
     def say(self, text: str) -> None:
         self._errors.print(printable(text), style="dim")
 
+    def bar(self) -> RenderableType:
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
 
-class _Bar(_Log):
-    def __init__(self, progress: "Progress") -> None:
-        super().__init__(progress.console)
-        self._progress = progress
-        self._task: TaskID | None = None
+        row = Table.grid(padding=(0, 1))
+        row.add_row(ProgressBar(1, self.share, width=10), self.line())
+        return row
 
-    def begin(self, stage: str, total: int, unit: str) -> None:
-        if self._task is not None:
-            self._progress.remove_task(self._task)
-        self._task = self._progress.add_task(stage, total=total, unit=unit)
-
-    def advance(self, amount: float) -> None:
-        if self._task is not None:
-            self._progress.advance(self._task, amount)
+    def log_until(self, ended: threading.Event) -> None:
+        """By the clock, so that a long evaluation or a slow step does not hold a line back."""
+        with suppress(OSError):
+            while not ended.wait(SECONDS_PER_LINE):
+                self._errors.print(self.line(), soft_wrap=True)
 
 
 @contextmanager
 def progress_display() -> Iterator[Watcher]:
-    """In a pipe or a log there is no bar, only what the job says."""
     errors = console(stderr=True)
-    if not errors.is_terminal:
-        yield _Log(errors)
-        return
-    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+    shown, ended = _Shown(errors), threading.Event()
+    if errors.is_terminal and not errors.is_dumb_terminal:
+        from rich.live import Live
 
-    with Progress(
-        TextColumn("{task.description}"),
-        BarColumn(bar_width=20),
-        TextColumn("{task.completed:,.0f}/{task.total:,} {task.fields[unit]}  ETA"),
-        TimeRemainingColumn(compact=True),
-        console=errors,
-        transient=True,
-        redirect_stdout=False,
-    ) as progress:
-        yield _Bar(progress)
+        with Live(console=errors, get_renderable=shown.bar, transient=True, redirect_stdout=False):
+            yield shown
+        return
+    threading.Thread(target=shown.log_until, args=(ended,), daemon=True).start()
+    try:
+        yield shown
+    finally:
+        ended.set()

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import typer
@@ -15,23 +14,14 @@ Result = dict[str, Any]
 Results = list[Result]
 
 
-def watched(
-    job: Callable[..., Results], *arguments: Any, tensorboard: bool = False, **options: Any
-) -> Results:
-    """Run a job with its progress shown. With `tensorboard`, its folders then get event files."""
+def watched(job: Callable[..., Results], *arguments: Any, **options: Any) -> Results:
+    """Run a job with its progress shown."""
     from rlcli.cli.numba_start import start_numba
     from rlcli.cli.progress import progress_display
-    from rlcli.report import events
 
-    if tensorboard:
-        events.require_tensorboard()
     start_numba()
     with progress_display() as watcher:
-        results = job(*arguments, watcher=watcher, **options)
-    if tensorboard:
-        for folder in (Path(result["dir"]) for result in results):
-            events.write_events(folder, folder / events.FOLDER)
-    return results
+        return job(*arguments, watcher=watcher, **options)
 
 
 def print_results(results: Results, as_json: bool, show: Callable[[Results], None]) -> None:

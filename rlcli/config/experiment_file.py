@@ -38,7 +38,7 @@ class ExperimentFile:
 
 
 def read_experiment_file(path: Path) -> ExperimentFile:
-    text, tree = _load(path)
+    text, tree = load_yaml(path)
     chosen: dict[str, Any] = {}
     listed = tree.pop("defaults", None) or []
     for entry in listed if isinstance(listed, list) else [listed]:  # Hydra's way to choose options
@@ -73,7 +73,7 @@ def read_experiment_file(path: Path) -> ExperimentFile:
     )
 
 
-def _load(path: Path) -> tuple[str, dict[Any, Any]]:
+def load_yaml(path: Path) -> tuple[str, dict[Any, Any]]:
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text = file.read(LARGEST_FILE + 1)

@@ -36,13 +36,18 @@ def split_overrides(overrides: Iterable[str]) -> dict[str, str]:
 
 def read_options(group: str, text: str) -> list[str]:
     value = _parse(group, text)
-    return [str(item) for item in (value.values if isinstance(value, Choices) else [value])]
+    value = value.values if isinstance(value, Choices) else value
+    if value == []:
+        raise InputError(f"{group}: the list of values is empty.")
+    return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
 
 
 def read_value(name: str, key: Key, text: str) -> Any:
     """A plain value, `Choices` or an `Interval`; none of them checked against the key yet."""
     if key.kind is Any:
         return parse_value(name, text)
+    if text.startswith("[") and text.endswith("]") and not (key.load and os.path.exists(text)):  # noqa: PTH110
+        return as_grid(key, parse_value(name, text))
     is_name = key.names_code and key.kind is str and text != "null"
     if is_name and "," not in text and not text.startswith(("'", '"', "choice(")):
         return text.strip()
@@ -61,6 +66,14 @@ def read_value(name: str, key: Key, text: str) -> Any:
             f"or [{text.replace(',', '],[')}] for a grid."
         )
     return value
+
+
+def as_grid(key: Key, value: Any) -> Any:
+    """A list of values is a grid. For a key that takes a list, a list of lists is."""
+    if not isinstance(value, list):
+        return value
+    is_one_value = key.takes_list and not any(isinstance(item, list) for item in value)
+    return value if is_one_value else Choices(tuple(value))
 
 
 def _refuse_comma_in_number(name: str, key: Key, text: str, grid: Choices) -> None:

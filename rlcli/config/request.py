@@ -8,6 +8,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from hydra.core.override_parser.types import Quote, QuotedString
+
 from rlcli.agents.frozen import Frozen
 from rlcli.config.catalog import GROUPS, SWEEP_SECTIONS, Catalog, Defaults, built_in_catalog
 from rlcli.config.experiment_file import ExperimentFile, read_experiment_file
@@ -300,8 +303,16 @@ def as_list(overrides: Overrides) -> list[str]:
         words.escape = ""  # a backslash belongs to a Windows path
         return list(words)
     if isinstance(overrides, Mapping):
-        return [f"{key}={_as_typed(value)}" for key, value in overrides.items()]
+        return [word for key, value in overrides.items() for word in _as_words(key, value)]
     return list(overrides)
+
+
+def _as_words(key: str, value: Any) -> list[str]:
+    """A section's keys may be nested under its name."""
+    if isinstance(value, Mapping) and "." not in key:
+        inner = {key if k == "name" else f"{key}.{k}": item for k, item in value.items()}
+        return [word for name, item in inner.items() for word in _as_words(name, item)]
+    return [f"{key}={_as_typed(value)}"]
 
 
 def _as_typed(value: Any) -> str:
@@ -309,13 +320,17 @@ def _as_typed(value: Any) -> str:
         return modules.name_of(value)
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{key}:{_as_item(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
+    if isinstance(value, np.ndarray | np.generic):
+        return _as_typed(value.tolist())
+    if isinstance(value, list | tuple | range):
         return f"[{', '.join(map(_as_item, value))}]"
     return "null" if value is None else str(value)
 
 
 def _as_item(value: Any) -> str:
-    return repr(_as_typed(value)) if isinstance(value, str) or callable(value) else _as_typed(value)
+    if not (isinstance(value, str | Path) or callable(value)):
+        return _as_typed(value)
+    return QuotedString(_as_typed(value), Quote.single).with_quotes()
 
 
 def user_path(name: str | Path) -> Path:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from rlcli.config.formulas import calculate, is_formula
-from rlcli.config.overrides import read_value
+from rlcli.config.overrides import as_grid, read_value
 from rlcli.config.ranges import Choices, Interval, Range
 from rlcli.errors import InputError
 from rlcli.schema import Arguments, Key
@@ -19,8 +19,7 @@ def read_written(name: str, key: Key, value: Any) -> Any:
     if key.kind is Any or (key.kind is Arguments and isinstance(value, Mapping)):
         return value
     if isinstance(value, list):
-        is_one_value = key.takes_list and not any(isinstance(item, list) for item in value)
-        return value if is_one_value else Choices(tuple(value))
+        return as_grid(key, value)
     if isinstance(value, Mapping):
         return read_range(name, key, value, {})
     return read_value(name, key, value) if isinstance(value, str) else value

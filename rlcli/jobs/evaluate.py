@@ -10,6 +10,7 @@ from rlcli.core.mapping import trainable_policies
 from rlcli.envs.outside import modules
 from rlcli.envs.sides import HUMAN
 from rlcli.errors import InputError, SeedError
+from rlcli.jobs.notebook import shown
 from rlcli.runner.entries import Outcome
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.summary import summarise
@@ -23,6 +24,7 @@ _SCORING = ("eval.episodes", "eval.steps", "eval.opponent", "eval.stats_epsilon"
 _CHANGEABLE = (*_SCORING, "device", "workers")
 
 
+@shown
 def evaluate(
     dir: str | Path,
     overrides: Overrides = (),

@@ -1,7 +1,7 @@
 """`rlcli report`: compares run folders, and writes tables, figures and a page."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from rlcli.envs.maze import Maze
 from rlcli.envs.solver import Transitions, list_transitions
 from rlcli.errors import InputError
 from rlcli.jobs.load import GreedyPolicy, load
+from rlcli.jobs.notebook import Folders, Results, paths_of
 from rlcli.report import events
 from rlcli.report.aggregate import Aggregate, aggregate_of
 from rlcli.report.canvas import Chart
@@ -30,9 +31,7 @@ from rlcli.runner.solved import Standard
 from rlcli.runner.watcher import Watcher
 from rlcli.runs.reader import open_run
 from rlcli.runs.tensors import WeightsFile
-from rlcli.runs.writer import SNAPSHOTS, claim_folders, safe_name
-
-Folders = str | Path | Iterable[str | Path]
+from rlcli.runs.writer import EVENTS, SNAPSHOTS, claim_folders, safe_name
 
 FRAMES_A_SECOND = 6
 SOLVER_EFFORT = 3_000_000_000
@@ -63,9 +62,9 @@ def compare(
     target: float | None = None,
     tensorboard: bool = False,
     trust: bool = False,
-) -> list[dict[str, Any]]:
+) -> Results:
     """Write a report, and return what `rlcli report --json` prints, as a list of dicts."""
-    return make_report(dirs, out, score, target, tensorboard, trust, Watcher()).results
+    return Results(make_report(dirs, out, score, target, tensorboard, trust, Watcher()).results)
 
 
 def make_report(
@@ -77,10 +76,9 @@ def make_report(
     trust: bool,
     watcher: Watcher,
 ) -> Report:
-    if tensorboard:
-        events.require_tensorboard()
+    events.wants_events(tensorboard)
     standard = _standard(score, target)
-    sources = read_sources([dirs] if isinstance(dirs, str | Path) else list(dirs))
+    sources = read_sources(paths_of(dirs))
     tasks = sort_into_tasks(sources, standard)
     tables = {task: tables_of(task) for task in tasks}
 
@@ -88,7 +86,7 @@ def make_report(
     if tensorboard:
         named = (pair for task in tasks for pair in task.sources.items())
         for number, (source, name) in enumerate(named):
-            destination = folder / events.FOLDER / f"{number}_{safe_name(name)}"
+            destination = folder / EVENTS / f"{number}_{safe_name(name)}"
             events.write_events(source.folder, destination)
     notes: list[str] = []
     mazes = {task: _maze_charts(task, trust, notes) for task in tasks}

@@ -8,7 +8,9 @@ from rlcli.config.overrides import read_value, split_overrides
 from rlcli.config.request import Overrides, Request, as_list, user_path
 from rlcli.config.saved import saved_request
 from rlcli.errors import InputError
+from rlcli.jobs.notebook import shown
 from rlcli.jobs.train import entries_of, finish_training, store_of
+from rlcli.report.events import wants_events, write_events
 from rlcli.runner import format1
 from rlcli.runner.experiment import Experiment, Run
 from rlcli.runner.population import open_pool
@@ -16,18 +18,20 @@ from rlcli.runner.resources import check_memory
 from rlcli.runner.watcher import Watcher
 from rlcli.runs.plan import Part, Plan, config_checksum, locked, read_plan
 from rlcli.runs.reader import SavedRun, read_summary
-from rlcli.runs.writer import BEST, CONFIG, RESUME, SUMMARY
+from rlcli.runs.writer import BEST, CONFIG, EVENTS, RESUME, SUMMARY
 from rlcli.schema import keys_of
 
 _CHANGEABLE = ("limit", "workers", "device", "launcher", "checkpoint.seconds")
 
 
+@shown
 def resume(
     dir: str | Path,
     overrides: Overrides = (),
     *,
     trust: bool = False,
     config_dir: str | Path | None = None,
+    tensorboard: bool = False,
     watcher: Watcher | None = None,
 ) -> list[dict[str, Any]]:
     """Finish the work in a folder, and return what its command would have: see `train` and `sweep`.
@@ -37,10 +41,14 @@ def resume(
     root, watcher = user_path(dir).absolute(), watcher or Watcher()
     limit, others = _read_overrides(overrides)
     plan = read_plan(root)
+    folders = [root / part.folder for part in plan.parts]
+    has_events = wants_events(tensorboard, folders)
     if limit and plan.kind == "sweep":
         raise InputError(f"A sweep cannot be extended. Train its winner: {root / BEST}.")
     if _is_finished(root, plan) and _has_limit(plan, limit):
         watcher.say("This has already finished.")
+        for folder in folders if tensorboard else ():
+            write_events(folder, folder / EVENTS)
         return _stored_results(root, plan)
 
     with locked(root):
@@ -55,7 +63,7 @@ def resume(
             return [request.variants[0].experiment({}) for request in requests(*typed)]
 
         if plan.kind == "sweep":
-            return _resume_sweeps(root, plan, requests(), watcher)
+            return _resume_sweeps(root, plan, requests(), watcher, has_events)
         experiments = runs([])
         _check_runs(root, plan, experiments)
         # A lower limit takes the place of an extension whose results are not yet being written.
@@ -75,11 +83,11 @@ def resume(
             (plan := kept).write(root)
         with open_pool(experiments) as pool:
             if not _is_finished(root, plan):
-                finish_training(root, plan, runs(plan.extensions), pool, watcher)
+                finish_training(root, plan, runs(plan.extensions), pool, watcher, has_events)
             if extends:
                 plan.extensions.append(limit)
                 plan.write(root)
-                finish_training(root, plan, runs(plan.extensions), pool, watcher)
+                finish_training(root, plan, runs(plan.extensions), pool, watcher, has_events)
         return _stored_results(root, plan)
 
 
@@ -177,7 +185,7 @@ def _check_extension(plan: Plan, experiments: list[Experiment], limit: int) -> N
 
 
 def _resume_sweeps(
-    root: Path, plan: Plan, requests: list[Request], watcher: Watcher
+    root: Path, plan: Plan, requests: list[Request], watcher: Watcher, tensorboard: bool
 ) -> list[dict[str, Any]]:
     from rlcli.jobs.sweep import finish_sweeps  # Optuna is slow to import
     from rlcli.search.study import studies_of
@@ -188,7 +196,7 @@ def _resume_sweeps(
     untuned = [task.untuned for study in studies for task in study.tasks]
     _warn_of_restarts(untuned, watcher)
     with open_pool(untuned) as pool:
-        finish_sweeps(root, plan, studies, pool, watcher)
+        finish_sweeps(root, plan, studies, pool, watcher, tensorboard)
     return _stored_results(root, plan)
 
 

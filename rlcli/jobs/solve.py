@@ -11,6 +11,7 @@ from rlcli.envs.game import Game
 from rlcli.envs.maze import Maze
 from rlcli.envs.solver import Solution, Transitions, list_transitions
 from rlcli.errors import InputError
+from rlcli.jobs.notebook import shown
 from rlcli.kernels import Array
 from rlcli.runner.watcher import Watcher
 from rlcli.runner.yardstick import random_return
@@ -21,6 +22,7 @@ EFFORT = 60_000_000_000
 """For each figure: about half a minute."""
 
 
+@shown
 def solve(
     overrides: Overrides = (),
     *,

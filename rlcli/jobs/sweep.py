@@ -2,13 +2,16 @@
 
 import itertools
 import math
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from rlcli.config.request import Overrides, Request
 from rlcli.jobs.departures import describe_training
+from rlcli.jobs.notebook import shown
 from rlcli.jobs.resumable import new_plan, resumable
+from rlcli.report.events import EventFile, wants_events, write_events
 from rlcli.report.inference import contrast
 from rlcli.runner.intervals import measured
 from rlcli.runner.population import open_pool
@@ -31,6 +34,7 @@ from rlcli.search.trial_runner import TrialRunner
 Summary = dict[str, Any]
 
 
+@shown
 def sweep(
     overrides: Overrides = (),
     *,
@@ -38,6 +42,7 @@ def sweep(
     config: str | Path | None = None,
     config_dir: str | Path | None = None,
     trust: bool = False,
+    tensorboard: bool = False,
     watcher: Watcher | None = None,
 ) -> list[dict[str, Any]]:
     """Search, write the sweep folder, and return what `--json` prints.
@@ -45,6 +50,7 @@ def sweep(
     Several options for a group, as in `policy=epsilon_greedy,boltzmann`, give a search for each.
     Several environments share one search. There is a dict for each search and environment.
     """
+    watcher, tensorboard = watcher or Watcher(), wants_events(tensorboard)
     request = Request(overrides, config, config_dir, trust)
     reason = "is a key of rlcli train. A sweep has sweep.seeds and sweep.test_seeds."
     request.refuse(["seeds"], reason, in_file=True)
@@ -64,11 +70,16 @@ def sweep(
                 save_config(folder / writer.CONFIG, task.untuned, study.config(task))
             plan = new_plan("sweep", request, folders, labels, untuned)
             plan.write(root)
-            return finish_sweeps(root, plan, studies, pool, watcher or Watcher())
+            return finish_sweeps(root, plan, studies, pool, watcher, tensorboard)
 
 
 def finish_sweeps(
-    root: Path, plan: Plan, studies: Sequence[Study], pool: Pool, watcher: Watcher
+    root: Path,
+    plan: Plan,
+    studies: Sequence[Study],
+    pool: Pool,
+    watcher: Watcher,
+    tensorboard: bool,
 ) -> list[dict[str, Any]]:
     """Run each search that lacks a summary, and give the results of those.
 
@@ -83,7 +94,7 @@ def finish_sweeps(
             if all((folder / writer.SUMMARY).is_file() for folder in folders):
                 continue
             store = Store(folders[0] / writer.RESUME, study.untuned.checkpoints.seconds)
-            summaries = _run(study, study.runner(pool, store), folders, watcher)
+            summaries = _run(study, study.runner(pool, store), folders, watcher, tensorboard)
             for part, folder, summary in zip(parts, folders, summaries, strict=True):
                 writer.write_summary(folder, "sweep", {"label": part.label} | summary | plan.origin)
                 results.append({"dir": str(folder), "label": part.label, **summary})
@@ -93,7 +104,7 @@ def finish_sweeps(
 
 
 def _run(
-    study: Study, runner: TrialRunner, folders: Sequence[Path], watcher: Watcher
+    study: Study, runner: TrialRunner, folders: Sequence[Path], watcher: Watcher, tensorboard: bool
 ) -> list[Summary]:
     """Each task's folder gets all the trials, and its own policies and summary."""
     ranges = "; ".join(f"{key} {values}" for key, values in study.space.ranges.items())
@@ -104,6 +115,9 @@ def _run(
     trials: list[Trial] = []
     defaults = Trial(-1, {})
 
+    logs = [EventFile(folder / writer.EVENTS / "search") for folder in folders if tensorboard]
+    lowest = math.inf
+
     def publish() -> None:
         for folder in folders:
             write_trials(folder, trials)
@@ -111,11 +125,17 @@ def _run(
     with runner.store.working(publish):
         for trial in study.search(study.start_search(), runner, watcher):
             trials.append(trial)
+            lowest = min(lowest, trial.cost if trial.status == "complete" else math.inf)
+            for log in logs:
+                values = {"cost": trial.cost, "lowest_cost": lowest, **trial.figures}
+                log.add([(trial.number, time.time(), values)])
         if winner := study.race(runner, trials, defaults, watcher):
             tested, untuned = study.test(runner, winner, watcher)
             for folder, made, read in zip(folders, *tested[:2], strict=True):
                 save_config(folder / writer.BEST, made, made.config)
                 save_training(folder, made, read())
+                if tensorboard:
+                    write_events(folder, folder / writer.EVENTS)
         publish()
         for folder in folders:
             write_journal(folder, study.space, trials)

@@ -8,7 +8,9 @@ from typing import Any
 from rlcli.config.catalog import FORMULAS, SWEEP_SECTIONS
 from rlcli.config.request import Overrides, Request
 from rlcli.jobs.departures import describe_training
+from rlcli.jobs.notebook import shown
 from rlcli.jobs.resumable import new_plan, resumable
+from rlcli.report.events import LiveEvents, wants_events
 from rlcli.runner.entries import Entry, Wanted
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.population import Population, open_pool
@@ -25,6 +27,7 @@ from rlcli.runs.plan import Plan, locked
 from rlcli.runs.records import read_curves
 
 
+@shown
 def train(
     overrides: Overrides = (),
     *,
@@ -32,10 +35,15 @@ def train(
     config: str | Path | None = None,
     config_dir: str | Path | None = None,
     trust: bool = False,
+    tensorboard: bool = False,
     watcher: Watcher | None = None,
 ) -> list[dict[str, Any]]:
-    """Train, write the run folder, and return what `--json` prints, as a list of dicts."""
-    watcher = watcher or Watcher()
+    """Train, write the run folder, and return what `--json` prints, as a list of dicts.
+
+    `overrides` are `key=value` words or a dict, in which a list of values makes a grid:
+    `rlcli.train({"env": "cliff", "agent": ["sarsa", "tabular"], "seeds": 20})`.
+    """
+    watcher, tensorboard = watcher or Watcher(), wants_events(tensorboard)
     request = Request(overrides, config, config_dir, trust)
     request.refuse(SWEEP_SECTIONS, "is a key of rlcli sweep, not of rlcli train.")
     labels, experiments = zip(*request.grid(), strict=True)
@@ -58,11 +66,16 @@ def train(
                     "Its state is larger than checkpoint.megabytes, so this run can be resumed "
                     "but not extended."
                 )
-            return finish_training(root, plan, experiments, pool, watcher)
+            return finish_training(root, plan, experiments, pool, watcher, tensorboard)
 
 
 def finish_training(
-    root: Path, plan: Plan, experiments: Sequence[Experiment], pool: Pool, watcher: Watcher
+    root: Path,
+    plan: Plan,
+    experiments: Sequence[Experiment],
+    pool: Pool,
+    watcher: Watcher,
+    tensorboard: bool,
 ) -> list[dict[str, Any]]:
     """Train whatever the folder lacks, and write the results."""
     for line in dict.fromkeys(line for each in experiments for line in describe_training(each)):
@@ -83,7 +96,8 @@ def finish_training(
         population, summaries = Population(entries, store), []
         watcher.begin("training", sum(entry.experiment.run.limit for entry in entries), "steps")
         with store.working(publish):
-            population.train(pool, Wanted.RUN, watcher.advance)
+            recorder = LiveEvents(folders, experiments) if tensorboard else None
+            population.train(pool, Wanted.RUN, watcher, recorder=recorder)
             if plan.extensions:  # from here on, it cannot be withdrawn
                 store.save()
                 plan.rewrite_configs(root, list(map(_following_limit, experiments)))

@@ -29,6 +29,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8
 DASHES = ("-", (0, (5, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (2, 1)))
 WIDTH = 7.0
 """Inches: the full width of a two-column paper."""
+OPTIMUM: dict[str, Any] = {"color": INK, "linestyle": ":", "linewidth": 1.1}
 ESTIMATE_COLUMNS = ("seeds", "mean", "standard_error", "median", "median_low", "median_high")
 CURVE_COLUMNS = ("step", "episode", *ESTIMATE_COLUMNS)
 CURVE_MARKS = (
@@ -39,9 +40,6 @@ CURVE_MARKS = (
 
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,
-    "font.size": 8.5,
-    "axes.titlesize": 9,
-    "figure.titlesize": 9.5,
     "legend.frameon": False,
     "legend.handlelength": 2.6,
     "lines.linewidth": 1.5,
@@ -79,9 +77,11 @@ class SavedChart(NamedTuple):
 
 
 @contextmanager
-def drawing() -> Iterator[None]:
+def drawing(font_size: float = 8.5) -> Iterator[None]:
     """Figures are made and saved inside this, whatever the user's matplotlibrc says."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    sizes = {"font.size": 0, "axes.titlesize": 0.5, "figure.titlesize": 1}
+    style = _STYLE | {name: font_size + more for name, more in sizes.items()}
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 
@@ -102,7 +102,8 @@ def wrapped(text: str, width: int) -> str:
 
 def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
     """Below the panels, where it hides nothing, in a figure made taller for it."""
-    labels, across = [wrapped(name, 90) for name in entries], len(entries)
+    width = figure.get_figwidth()
+    labels, across = [wrapped(name, int(90 * width / WIDTH)) for name in entries], len(entries)
     while True:
         legend = figure.legend(
             list(entries.values()), ["-"] * len(labels), loc="outside lower center", ncols=across
@@ -110,7 +111,7 @@ def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(label)  # given to `legend`, a name that starts with _ could be dropped
         box = legend.get_window_extent()
-        if box.width / figure.dpi <= WIDTH or across == 1:
+        if box.width / figure.dpi <= width or across == 1:
             break
         legend.remove()
         across = math.ceil(len(labels) / math.ceil(len(labels) / (across - 1)))  # even rows
@@ -118,7 +119,8 @@ def add_legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
 
 
 def line_style(number: int) -> dict[str, Any]:
-    return {"color": COLOURS[number % len(COLOURS)], "linestyle": DASHES[number % len(DASHES)]}
+    turn, place = divmod(number, len(COLOURS))
+    return {"color": COLOURS[place], "linestyle": DASHES[(place + turn) % len(DASHES)]}
 
 
 def spread_of(values: Sequence[Estimate]) -> tuple[Array, Array, Array]:
@@ -163,6 +165,21 @@ def frame_lines(alike: Sequence[Axes]) -> None:
         axes.set_ylim(
             max(min(limits), heights.min() - margin), min(max(limits), heights.max() + margin)
         )
+
+
+def frame_after_the_start(alike: Sequence[Axes]) -> bool:
+    """Leave the start of the curves outside the frame, if it would flatten all that follows. That
+    is their first twenty-fifth, or their first point."""
+    lines = [np.ravel(line.get_ydata()) for axes in alike for line in axes.lines]
+    later = np.concatenate([ys[max(len(ys) // 25, len(ys) > 4) :] for ys in lines]).astype(float)
+    if not len(later := later[np.isfinite(later)]):
+        return False
+    span = max(np.ptp(later), abs(later.mean()) / 4)
+    low, high, limits = later.min(), later.max(), alike[0].get_ylim()
+    if is_flattened := bool(span and (limits[0] < low - 3 * span or limits[1] > high + 3 * span)):
+        for axes in alike:
+            axes.set_ylim(max(limits[0], low - span / 3), min(limits[1], high + span / 3))
+    return is_flattened
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:

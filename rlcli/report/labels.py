@@ -8,7 +8,7 @@ from typing import Any
 from rlcli.report.formats import one_line, setting
 from rlcli.report.sources import Source
 
-_INCIDENTAL = ("seed", "seeds", "workers", "device")
+INCIDENTAL = ("seed", "seeds", "workers", "device")
 _ALWAYS_IN_TITLE = (
     "env",
     "env.id",
@@ -33,7 +33,7 @@ def differences(sources: Sequence[Source], settings: Sequence[Mapping[str, Any]]
     for source, own in zip(sources, settings, strict=True):
         for key, value in own.items():
             values[_scope(source, key)].add(repr(value))
-            if key not in source.derived and key not in _INCIDENTAL:
+            if key not in source.derived and key not in INCIDENTAL:
                 chosen.add(_scope(source, key))
     telling = {scope for scope in chosen if len(values[scope]) > 1}
     return [

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -19,7 +18,6 @@ from rlcli.runner.solved import regret_scale
 _MOST_AGENTS, _MOST_STATISTICS = 6, 12
 _PLOTTED = ("final_", "total_", "win_rate", "loss_rate", "return_against_earlier")
 """An outside environment's numbers from `info`, and a contest's results."""
-_OPTIMUM: dict[str, Any] = {"color": canvas.INK, "linestyle": ":", "linewidth": 1.1}
 
 
 def learning_charts(task: Comparison) -> Iterator[Chart]:
@@ -60,13 +58,14 @@ def _curves(task: Comparison) -> Iterator[Chart]:
         axes.set(title=titles[column], ylabel="return")
         axes.set_xlim(left=0)
         if task.optimal is not None:
-            legend["exact optimum"] = axes.axhline(task.optimal, **_OPTIMUM)
+            legend["exact optimum"] = axes.axhline(task.optimal, **canvas.OPTIMUM)
     if shared := len(curves.keys() & {GREEDY, TRAINING}):
         canvas.frame_lines(panels[:shared])
     ends = [points[-1].value.mean for lines in curves.values() for points in lines if points]
     if view := _near_the_optimum(task, min(end for end in ends if end is not None)):
         for axes in panels[:shared]:
             axes.set_ylim(view)
+    is_cut = view or (shared and canvas.frame_after_the_start(panels[:shared]))
     for axes in panels[shared:]:
         canvas.frame_lines([axes])
     if any(point.value.median_interval for lines in curves.values() for point in chain(*lines)):
@@ -75,7 +74,7 @@ def _curves(task: Comparison) -> Iterator[Chart]:
         legend["median's 95% interval"] = Patch(color=canvas.FAINT, alpha=0.18, linewidth=0)
     canvas.add_legend(figure, legend)
     caption = f"Learning curves. {canvas.CURVE_MARKS}{task.selection}"
-    caption += " The worst early returns are below the frame." if view else ""
+    caption += " The worst early returns are below the frame." if is_cut else ""
     yield Chart("curves", caption, figure, ("run", "curve", *canvas.CURVE_COLUMNS), rows)
 
 
@@ -132,7 +131,7 @@ def _final_returns(task: Comparison) -> Iterator[Chart]:
                 np.array(value.median), place, "|-", color=ink, ms=9
             )
     if task.optimal is not None:
-        legend["exact optimum"] = axes.axvline(task.optimal, **_OPTIMUM)
+        legend["exact optimum"] = axes.axvline(task.optimal, **canvas.OPTIMUM)
     canvas.name_rows(axes, names)
     axes.set_xlabel("final greedy return")
     canvas.add_legend(figure, legend)

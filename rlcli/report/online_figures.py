@@ -130,20 +130,11 @@ def _episodes(task: Comparison) -> Iterator[Chart]:
         elif name == _LENGTH and _RETURN in shown and means[name].max() > 5 * means[name].min():
             axes.set_yscale("log")
             canvas.log_ticks(axes.yaxis)
-        elif name == _RETURN and _frame_after_the_start(axes, list(panels[name].values())):
+        elif name == _RETURN and canvas.frame_after_the_start([axes]):
             caption += " The first episodes' returns are below the frame."
     canvas.add_legend(figure, legend)
     columns = "run", "curve", unit.removesuffix("s"), *canvas.ESTIMATE_COLUMNS[:3]
     yield Chart("episodes", caption + task.selection, figure, columns, rows)
-
-
-def _frame_after_the_start(axes: Axes, lines: Sequence[Line]) -> bool:
-    """If the first few episodes would flatten all the others."""
-    later = np.concatenate([line.means[len(line.means) // 25 :] for line in lines])
-    low, span = later.min(), np.ptp(later)
-    if is_flattened := bool(span and axes.get_ylim()[0] < low - 3 * span):
-        axes.set_ylim(low - 0.1 * span, low + 1.1 * span)
-    return is_flattened
 
 
 def _against_a_key(task: Comparison) -> Iterator[Chart]:

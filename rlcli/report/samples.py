@@ -18,6 +18,8 @@ from rlcli.runs.records import Curves
 from rlcli.runs.writer import SUMMARY
 
 GREEDY, TRAINING = "eval_return", "train_return_mean"
+LOGGED = TRAINING, "episode_length", "event"
+"""What is known of the episodes of training, and so holds until the next one ends."""
 MOST_POINTS = 200
 
 BySeed = list[float | None]
@@ -79,37 +81,51 @@ class Sample:
     def is_by_episode(self) -> bool:
         return bool(self.source.settings.get("episodes")) or "episodes" in self.source.space
 
+    @property
+    def clock(self) -> str:
+        """The column in which its budget is counted."""
+        return "episodes" if self.is_by_episode else "step"
+
     def curve(self, column: str) -> list[Point]:
-        """The seeds that did not fail, side by side in the unit of the run's budget.
-
-        A seed's value at a given step comes more often from its long episodes than its short ones.
-        So a budget of episodes is read by episode, and a training return is never interpolated
-        towards the episode that is under way.
-
-        In a finished run, a seed that ended early holds its last value. Dropping it would leave
-        the end of the curve to the seeds with the longest episodes.
-        """
-        clock = "episodes" if self.is_by_episode else "step"
-        seeds = [each for seed, each in self.curves.items() if seed not in self.failures]
-        lines = [line for each in seeds if len((line := _known(each, column, clock))[0])]
-        if not lines:
+        """In the unit of the run's budget: a seed's value at a given step comes more often from
+        its long episodes than its short ones."""
+        clock = self.clock
+        grid, table = self.aligned(column, clock, MOST_POINTS)
+        if not len(grid):
             return []
-        grid = np.unique(np.concatenate([times for times, _ in lines]))
-        # A mean of the few seeds that have begun, or that are ahead, would look like a spike.
-        first = max(times[0] for times, _ in lines)
-        last = grid[-1] if self.finished else np.median([times[-1] for times, _ in lines])
-        grid = grid[(grid >= first) & (grid <= max(first, last))]
-        grid = grid[np.linspace(0, len(grid) - 1, min(len(grid), MOST_POINTS)).round().astype(int)]
-        table = np.array([(_held if column == TRAINING else np.interp)(grid, *it) for it in lines])
-        if not self.finished:
-            table[grid > np.array([times[-1:] for times, _ in lines])] = np.nan
-        steps = np.mean([np.interp(grid, each[clock], each["step"]) for each in seeds], axis=0)
+        steps = np.mean([np.interp(grid, each[clock], each["step"]) for each in self._sound], 0)
         return [
             Point(round(step), int(time) if self.is_by_episode else None, estimate(values))
             for step, time, values in zip(
-                steps if self.is_by_episode else grid, grid, table.T.tolist(), strict=True
+                steps if self.is_by_episode else grid, grid, table.T, strict=True
             )
         ]
+
+    @property
+    def _sound(self) -> list[dict[str, Array]]:
+        return [each for seed, each in self.curves.items() if seed not in self.failures]
+
+    def aligned(self, column: str, clock: str, most: int) -> tuple[Array, Array]:
+        """At most so many times, and the values then of each seed that did not fail.
+
+        A training return is never interpolated towards the episode that is under way. In a finished
+        run, a seed that ended short of its budget holds its last value: dropping it would leave the
+        end of the curve to the seeds with the longest episodes. On another clock than the budget's,
+        the curve ends with its first seed.
+        """
+        lines = [line for each in self._sound if len((line := _known(each, column, clock))[0])]
+        if not lines:
+            return np.empty(0), np.empty((0, 0))
+        grid = np.unique(np.concatenate([times for times, _ in lines]))
+        # A mean of the few seeds that have begun, or that are ahead, would look like a spike.
+        first, ends = max(times[0] for times, _ in lines), [times[-1] for times, _ in lines]
+        last = (max if clock == self.clock else min)(ends) if self.finished else np.median(ends)
+        grid = grid[(grid >= first) & (grid <= max(first, last))]
+        grid = grid[np.linspace(0, len(grid) - 1, min(len(grid), most)).round().astype(int)]
+        table = np.array([(_held if column in LOGGED else np.interp)(grid, *it) for it in lines])
+        if not self.finished:
+            table[grid > np.array(ends)[:, None]] = np.nan
+        return grid, table
 
     def steps_to_reach(self, bar: float) -> list[int]:
         """For each seed that ends at `bar` or above, the step from which it stays there.

@@ -60,6 +60,26 @@ class Metrics(NamedTuple):
     """From the greedy episodes, if any: the game's statistics, then each player's return."""
 
 
+class Stamp(NamedTuple):
+    """When a row of metrics was taken: a row of `times.csv`, after the seed."""
+
+    step: int
+    seconds: float
+    """Of training so far, which leaves out start-up and any break before a resume."""
+    unix_time: float
+
+
+class News(NamedTuple):
+    """What a seed tells as it trains. With no task, it says only that time has passed."""
+
+    steps: int = 0
+    """Trained since its last news."""
+    task: int | None = None
+    train_return: float | None = None
+    """The mean of its episodes since its last row of metrics."""
+    row: tuple[Metrics, Stamp] | None = None
+
+
 @dataclass
 class Outcome:
     """What became of a seed."""
@@ -70,6 +90,8 @@ class Outcome:
     score: Score | None = None
     failure: str | None = None
     metrics: list[Metrics] = field(default_factory=list)
+    stamps: list[Stamp] = field(default_factory=list)
+    """For the rows of `metrics`, except any that come from format 1."""
     weights: Weights | None = None
     periods: list[tuple[float, float]] = field(default_factory=list)
     """When each spell of its training began and ended, on a clock that processes share."""

@@ -52,13 +52,14 @@ def measured(values: Iterable[float | None]) -> list[float]:
 def estimate(
     values: Iterable[float | None], limits: Bounds | None = None, optimal: float | None = None
 ) -> Estimate:
-    known = sorted(measured(values))
+    given = np.array(values if isinstance(values, np.ndarray) else list(values), float)
+    known = (ordered := np.sort(given[np.isfinite(given)])).tolist()
     if not (size := len(known)):
         return Estimate(0, None)
-    mean = known[0] + statistics.fmean(value - known[0] for value in known)  # exact if all agree
+    mean = known[0] + statistics.fmean((ordered - known[0]).tolist())  # exact if all agree
     if size == 1:
         return Estimate(1, mean, median=mean)
-    error = math.hypot(*(value - mean for value in known)) / math.sqrt(size * (size - 1))
+    error = math.hypot(*(ordered - mean).tolist()) / math.sqrt(size * (size - 1))
     rank = _median_rank(size)
     return Estimate(
         size,

@@ -18,7 +18,7 @@ import psutil
 from rlcli.agents.tabular import Tabular
 from rlcli.errors import RunError, StorageError
 from rlcli.runner import stop_signal
-from rlcli.runner.entries import Wanted
+from rlcli.runner.entries import News, Wanted
 from rlcli.runner.experiment import Experiment, Launcher
 from rlcli.runner.snapshots import Snapshot
 from rlcli.runner.training import Pool, Report, Task, start_learner
@@ -123,7 +123,8 @@ def _spread(
                 for future in wait(sent, POLL_SECONDS, FIRST_COMPLETED).done:
                     del sent[future]
                     finish(future.result())
-                report(crew.unreported_steps())
+                for news in (*crew.unreported(), News()):
+                    report(news)
                 stop_signal.check()
         except BaseException:
             for future in wait(crew.halt(sent)).done:
@@ -144,8 +145,8 @@ class _Threads:
     def submit(self, task: Task, report: Report) -> Future[Snapshot]:
         return self._executor.submit(copy_context().run, task.run, report)
 
-    def unreported_steps(self) -> int:
-        return 0
+    def unreported(self) -> Iterable[News]:
+        return ()
 
     def halt(self, sent: dict[Future[Snapshot], int]) -> list[Future[Snapshot]]:
         """Ask all to stop, and give those that are worth waiting for."""
@@ -182,13 +183,11 @@ class _Processes:
             future: Future[Snapshot] = self._executor.submit(_train_in_worker, task, HOLD.get())
         return future
 
-    def unreported_steps(self) -> int:
-        total = 0
+    def unreported(self) -> Iterator[News]:
         while not self._reports.empty():
-            task, steps = self._reports.get()
-            self._training.add(task)
-            total += steps
-        return total
+            news = self._reports.get()
+            self._training.add(news.task)
+            yield news
 
     def halt(self, sent: dict[Future[Snapshot], int]) -> list[Future[Snapshot]]:
         """A worker that is still loading has nothing to save."""
@@ -237,4 +236,4 @@ def _join_parent(reports: Any, halted: Any, parent: int) -> None:
 
 def _train_in_worker(task: Task, hold: Hold | None) -> Snapshot:
     HOLD.set(hold)
-    return task.run(lambda steps: _to_parent.put((task.checkpointer.task, steps)))
+    return task.run(_to_parent.put)

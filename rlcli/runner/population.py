@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 
 from rlcli.errors import InputError
-from rlcli.runner.entries import Entry, Outcome, Wanted
+from rlcli.runner.entries import Entry, Metrics, News, Outcome, Stamp, Wanted
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.snapshots import Snapshot
 from rlcli.runner.store import Store
-from rlcli.runner.training import Pool, Report, Task
+from rlcli.runner.training import Pool, Task
+from rlcli.runner.watcher import Watcher
 
 
 def open_pool(experiments: Sequence[Experiment]) -> AbstractContextManager[Pool]:
@@ -20,6 +21,20 @@ def open_pool(experiments: Sequence[Experiment]) -> AbstractContextManager[Pool]
     return first.launcher.open(first.run.workers, any(e.device == "cuda" for e in experiments))
 
 
+class Recorder:
+    """Follows the learning curves as they grow, and by default ignores them. Seeds are known by
+    their positions. Each one's calls come from one thread at a time."""
+
+    def start(self, outcomes: Iterable[tuple[int, Outcome]]) -> None:
+        """Those that were saved before."""
+
+    def add(self, position: int, metrics: Metrics, stamp: Stamp) -> None:
+        """A new row. From a worker, it may come after the seed's `finish`, or never."""
+
+    def finish(self, position: int, outcome: Outcome) -> None:
+        """With all its rows."""
+
+
 class Population:
     def __init__(self, entries: Sequence[Entry], store: Store) -> None:
         self._store, self._numbers = store, store.enrol(entries)
@@ -29,28 +44,42 @@ class Population:
         self,
         pool: Pool,
         wanted: Wanted,
-        report: Report,
+        watcher: Watcher,
         shrink: Callable[[Entry, Outcome], None] | None = None,
+        recorder: Recorder | None = None,
     ) -> None:
-        """Train what the store lacks. `shrink` may change an outcome before it is stored."""
-        store, entries = self._store, self._entries
+        """Train what the store lacks, and tell `watcher` of the steps. `shrink` may change an
+        outcome before it is stored."""
+        store, entries, first = self._store, self._entries, self._numbers.start
         store.inherit(entries, needs_weights=Wanted.WEIGHTS in wanted)
+        recorder = recorder or Recorder()
+        saved = (store.outcome(number, weights=False) for number in entries)
+        recorder.start((at, outcome) for at, outcome in enumerate(saved) if outcome)
         limits = {number: entry.experiment.run.limit for number, entry in entries.items()}
         # The longest first, so that no core is left with one at the end.
         waiting = sorted(
             (n for n in entries if not store.has_finished(n)), key=lambda n: -limits[n]
         )
         if len(waiting) < len(entries):
-            report(sum(limits.values()) - sum(map(limits.__getitem__, waiting)))
+            watcher.advance(sum(limits.values()) - sum(map(limits.__getitem__, waiting)))
 
-        def report_and_save(steps: int) -> None:
-            report(steps)
+        def report_and_save(news: News) -> None:
+            greedy = None
+            if news.row and news.task in entries:
+                recorder.add(news.task - first, *news.row)
+                greedy = news.row[0].eval_return
+            else:
+                watcher.advance(news.steps)
+            watcher.returns(news.train_return, greedy)
             store.save_if_due()
 
         def finish(snapshot: Snapshot) -> None:
             if shrink:
                 shrink(entries[snapshot.task], snapshot.outcome)
             store.add(snapshot)
+            recorder.finish(snapshot.task - first, snapshot.outcome)
+            score = snapshot.outcome.score
+            watcher.returns(None, score.mean if score else None)
 
         if waiting:
             tasks = (

@@ -18,8 +18,11 @@ from pathlib import Path
 from typing import Annotated, Any
 from unittest.mock import patch
 
+import cloudpickle
+
 from rlcli.errors import InputError, RunError
 from rlcli.runner import stop_signal
+from rlcli.runner.entries import News
 from rlcli.runner.experiment import Experiment, Launcher
 from rlcli.runner.launcher import POLL_SECONDS, granted_workers
 from rlcli.runner.snapshots import Snapshot
@@ -153,14 +156,14 @@ class _RayPool:
                 bundled = [task.entry.experiment for task in bundle]
                 gpus = any(each.device == "cuda" for each in bundled)
                 task = self._task.options(max_retries=self._retries, num_gpus=int(gpus))
-                sent = task.remote(paths, self._folder, pickle.dumps(bundle))
+                sent = task.remote(paths, self._folder, cloudpickle.dumps(bundle))
                 steps[sent] = sum(each.run.limit for each in bundled)
             if not steps:
                 return
             ready, _ = ray.wait(list(steps), timeout=POLL_SECONDS)
             for snapshot in _fetch(ready[0]) if ready else ():
                 finish(snapshot)
-            report(steps.pop(ready[0]) if ready else 0)
+            report(News(steps.pop(ready[0]) if ready else 0))
             stop_signal.check()
 
 

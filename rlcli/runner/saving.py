@@ -8,7 +8,7 @@ from typing import Any
 from rlcli.agents.frozen import Frozen
 from rlcli.backends.q_network import Weights
 from rlcli.core.episode_log import COLUMNS, EVENT, MOST_ROWS, rows_of
-from rlcli.runner.entries import Metrics, Outcome
+from rlcli.runner.entries import Metrics, Outcome, Stamp
 from rlcli.runner.evaluation import self_play_seats, statistic_names
 from rlcli.runner.experiment import Experiment
 from rlcli.runs import writer
@@ -38,17 +38,26 @@ def _save_frozen(folder: Path, frozen: Frozen) -> None:
     writer.write_summary(folder, "train", frozen.summary)
 
 
-def save_metrics(folder: Path, experiment: Experiment, outcomes: Iterable[Outcome]) -> None:
+def metrics_columns(experiment: Experiment) -> list[str]:
     game = experiment.test_game
     players = [f"eval_return_{name}" for name in game.player_names] if game.players > 1 else []
     columns = [*Metrics._fields[:-1], *statistic_names(game), *players]
-    columns += ["return_against_earlier"] * bool(self_play_seats(game))
-    rows = (
-        [*row[:-1], *row.details, *[None] * len(columns)][: len(columns)]
-        for outcome in outcomes
-        for row in outcome.metrics
-    )
-    writer.write_table(folder / writer.METRICS, columns, rows)
+    return columns + ["return_against_earlier"] * bool(self_play_seats(game))
+
+
+def save_metrics(folder: Path, experiment: Experiment, outcomes: Iterable[Outcome]) -> None:
+    """Times have a file of their own, so that `metrics.csv` repeats to the byte."""
+    columns, times = metrics_columns(experiment), list[str]()
+
+    def rows() -> Iterator[list[Any]]:
+        for outcome in outcomes:
+            stamped = (f"{outcome.seed},{n},{s:.6f},{t:.3f}\n" for n, s, t in outcome.stamps)
+            times.append("".join(stamped))
+            for row in outcome.metrics:
+                yield [*row[:-1], *row.details, *[None] * len(columns)][: len(columns)]
+
+    writer.write_table(folder / writer.METRICS, columns, rows())
+    writer.write_text(folder / writer.TIMES, f"seed,{','.join(Stamp._fields)}\n" + "".join(times))
 
 
 def save_training(
@@ -76,7 +85,7 @@ def save_training(
                 if outcome.snapshots:
                     _save_snapshots(folder / writer.SNAPSHOTS, shapes, outcome.snapshots)
                 bare = {"weights": None, "best_weights": None, "snapshots": None, "log": None}
-                figures.append(replace(outcome, metrics=[], **bare))  # type: ignore[arg-type]
+                figures.append(replace(outcome, metrics=[], stamps=[], **bare))  # type: ignore[arg-type]
                 yield outcome
 
         save_metrics(folder, experiment, passing())

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from rlcli.kernels import Array
-from rlcli.runner.entries import Metrics, Outcome
+from rlcli.runner.entries import Metrics, Outcome, Stamp
 from rlcli.runner.evaluation import Score
 from rlcli.runs.tensors import Sealed, write_sealed
 
 _WEIGHTS = ("weights", "best_weights", "snapshots", "log", "earlier_weights")
-_OUTCOME_BYTES, _ROW_BYTES = 1500, 500
+_OUTCOME_BYTES, _ROW_BYTES = 1500, 650
 
 
 @dataclass
@@ -91,6 +91,7 @@ class SnapshotFile(Sealed):
             score = Score(*saved["score"])
             outcome.score = score._replace(by_player=tuple(score.by_player))
         outcome.metrics = [Metrics._make((*row[:-1], tuple(row[-1]))) for row in saved["metrics"]]
+        outcome.stamps = list(map(Stamp._make, outcome.stamps))
         outcome.periods = [(begin, end) for begin, end in saved["periods"]]
         return outcome
 

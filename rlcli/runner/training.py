@@ -16,7 +16,7 @@ from rlcli.kernels import Array, Record, Stream
 from rlcli.policies.schedules import scheduled
 from rlcli.runner import stop_signal
 from rlcli.runner.checkpointer import Checkpointer
-from rlcli.runner.entries import HURDLES, Entry, Metrics, Outcome, Wanted
+from rlcli.runner.entries import HURDLES, Entry, Metrics, News, Outcome, Stamp, Wanted
 from rlcli.runner.evaluation import (
     Score,
     against_earlier,
@@ -27,8 +27,8 @@ from rlcli.runner.evaluation import (
 from rlcli.runner.experiment import Experiment
 from rlcli.runner.snapshots import Snapshot
 
-Report = Callable[[int], None]
-"""Is told of each stretch of training steps, and may raise to stop the work."""
+Report = Callable[[News], None]
+"""Is told of each stretch of training and each row of metrics, and may raise to stop the work."""
 
 
 class Task(NamedTuple):
@@ -75,7 +75,7 @@ class Pool(Protocol):
         finish: Callable[[Snapshot], None],
     ) -> None:
         """Run the tasks, drawing few ahead, and hand each result to `finish` in the caller's
-        thread. `experiments` has one for each task. While it waits, it reports 0 steps."""
+        thread. `experiments` has one for each task. While it waits, it reports empty news."""
 
 
 def start_learner(entry: Entry) -> Learner:
@@ -100,18 +100,26 @@ def _train(learner: Learner, task: Task, report: Report) -> None:
     `stop_signal.check` is called."""
     progress, outcome = _progress(learner), task.checkpointer.outcome
     limit, earlier, began, done = task.entry.experiment.run.limit, outcome.periods, time.time(), 0
+    number, origin = task.checkpointer.task, began - sum(end - start for start, end in earlier)
     if outcome.mark == 0:
         progress["limit"] = limit
         _take_snapshot(learner, task, outcome)
         _set_marks(progress, task, outcome)
     while outcome.mark:
+        row = None
         if progress["steps"] >= outcome.mark or progress["episodes"] >= progress["episode_mark"]:
+            rows = len(outcome.metrics)
             _pause(learner, task, outcome)
+            if len(outcome.metrics) > rows and Wanted.HISTORY in task.wanted:
+                outcome.stamps.append(Stamp(outcome.steps, (now := time.time()) - origin, now))
+                row = outcome.metrics[-1], outcome.stamps[-1]
             _set_marks(progress, task, outcome)
             if outcome.failure or outcome.stopped or outcome.steps >= progress["limit"]:
                 outcome.mark = None
         outcome.periods = [*earlier, (began, time.time())]
         if outcome.mark:
+            if row:
+                report(News(0, number, row=row))
             stop_signal.check()
             task.checkpointer.save_if_due(learner)
             learner.advance(outcome.mark)
@@ -119,9 +127,11 @@ def _train(learner: Learner, task: Task, report: Report) -> None:
                 outcome.log = {"bytes": packed(learner.log)}
             # A budget of episodes counts as its share of the limit.
             share = int(progress["episodes"]) / int(progress["episode_limit"])
-            report((reached := max(int(progress["steps"]), int(limit * share))) - done)
+            reached = max(int(progress["steps"]), int(limit * share))
+            episodes, total, *_ = progress["tally"].item()
+            report(News(reached - done, number, total / episodes if episodes else None))
             done = reached
-    report(limit - done)
+    report(News(limit - done, number))
     outcome.log = outcome.log and {"bytes": outcome.log["bytes"].copy()}  # free the unused part
 
 

@@ -1,4 +1,4 @@
-"""Reads `metrics.csv`, `trials.csv` and the log of episodes, as far as they have been written."""
+"""Reads the tables of a run folder and the log of episodes, as far as they have been written."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ from rlcli.core.episode_log import COLUMNS, EVENT
 from rlcli.errors import InputError
 from rlcli.kernels import Array
 from rlcli.runs.tensors import WeightsFile
-from rlcli.runs.writer import EPISODES, METRICS, TRIALS
+from rlcli.runs.writer import EPISODES, METRICS, TIMES, TRIALS
 
 Curves = dict[int, dict[str, Array]]
 """For each seed, each column in order of step. An empty cell is NaN."""
@@ -43,7 +43,25 @@ class Columns:
 
 
 def read_curves(folder: Path) -> Curves:
-    table = _read(folder / METRICS, ("seed", "step"))
+    return _by_seed(folder / METRICS)
+
+
+def timed(curves: Curves, folder: Path) -> Curves:
+    """With the columns of `times.csv`, which are NaN for a row that it lacks."""
+    times, found = _by_seed(folder / TIMES), {}
+    for seed, columns in curves.items():
+        own = times.get(seed, {})
+        places = {step: at for at, step in enumerate(own.get("step", np.empty(0)).tolist())}
+        rows = [places.get(step, -1) for step in columns["step"].tolist()]
+        blank = np.full(len(places), np.nan)
+        found[seed] = columns | {
+            name: np.append(own.get(name, blank), np.nan)[rows] for name in ("seconds", "unix_time")
+        }
+    return found
+
+
+def _by_seed(path: Path) -> Curves:
+    table = _read(path, ("seed", "step"))
     if not len(table):
         return {}
     columns = {name: table.numbers(name) for name in table.cells}

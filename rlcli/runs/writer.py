@@ -28,6 +28,7 @@ CONFIG, SUMMARY, METRICS = "config.yaml", "summary.json", "metrics.csv"
 CHECKPOINT, TRIALS, BEST = "checkpoint.safetensors", "trials.csv", "best.yaml"
 JOURNAL, BEST_WEIGHTS, FROZEN = "optuna.log", "best.safetensors", "frozen"
 EPISODES, SNAPSHOTS = "episodes.safetensors", "snapshots.safetensors"
+TIMES, EVENTS = "times.csv", "tensorboard"
 RESUME, PLAN = "resume", "resume/plan.json"
 _CLAIM = ".rlcli"
 _PACKAGES = ("rlcli", "numpy", "numba", "gymnasium", "torch")

@@ -17,7 +17,7 @@ from rlcli.runner.population import Population
 from rlcli.runner.resources import check_memory
 from rlcli.runner.store import Store
 from rlcli.runner.training import Pool
-from rlcli.runner.watcher import Watcher
+from rlcli.runner.watcher import Scaled, Watcher
 from rlcli.search.budget import divide, sweep_settings
 from rlcli.search.findings import Findings
 from rlcli.search.minimise import Trial, minimise
@@ -104,7 +104,7 @@ class Study:
         def run(trials: Sequence[Trial]) -> None:
             units = 0 if settings.seconds else len(trials)
             work = [(trial, budget.seeds_of(trial.number)) for trial in trials]
-            runner.tune(work, stoppings, lambda share: watcher.advance(share * units))
+            runner.tune(work, stoppings, Scaled(watcher, units))
 
         def time_spent() -> float:
             nonlocal shown
@@ -125,7 +125,7 @@ class Study:
 
         def extend(runners: Sequence[tuple[Trial, range]]) -> list[float]:
             count = sum(len(seeds) for _, seeds in runners)
-            return runner.extend(runners, lambda share: watcher.advance(share * count))
+            return runner.extend(runners, Scaled(watcher, count))
 
         first, further, runs = self.budget.seeds_each, self.budget.race_seeds, self.budget.race_runs
         if self.settings.runs:
@@ -134,9 +134,7 @@ class Study:
             runner.forget_measures()  # they come from unlike seeds, and hold the leaders' luck
             return halving_race(ranked, self.settings.finalists, defaults, further, runs, extend)
         watcher.begin("racing", runs + first + len(further), "runs")
-        runner.tune(
-            [(defaults, self.budget.tuning_seeds)], [], lambda s: watcher.advance(s * first)
-        )
+        runner.tune([(defaults, self.budget.tuning_seeds)], [], Scaled(watcher, first))
         return race(trials, defaults, further, first, runs, extend)
 
     def test(self, runner: TrialRunner, winner: Trial, watcher: Watcher) -> tuple[Tested, Tested]:
@@ -152,7 +150,7 @@ class Study:
             for seed in seeds
         ]
         population = Population(entries, runner.store)
-        population.train(runner.pool, Wanted.RUN | Wanted.ERRORS, watcher.advance)
+        population.train(runner.pool, Wanted.RUN | Wanted.ERRORS, watcher)
         readers: list[Callable[..., Iterator[Outcome]]] = [
             partial(population.outcomes, range(at * count, (at + 1) * count))
             for at in range(len(made))

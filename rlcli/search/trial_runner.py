@@ -5,7 +5,7 @@ import itertools
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,6 +15,7 @@ from rlcli.runner.experiment import Experiment
 from rlcli.runner.population import Population
 from rlcli.runner.store import Store
 from rlcli.runner.training import Pool
+from rlcli.runner.watcher import Scaled, Watcher
 from rlcli.search.minimise import Trial
 from rlcli.search.objectives.objective import Objective
 from rlcli.search.stopping import Stopping
@@ -32,12 +33,10 @@ class TrialRunner:
         self.pool, self.store, self.runs = pool, store, 0
         self._measures: dict[int, list[list[Any]]] = defaultdict(lambda: [[] for _ in tasks])
 
-    def tune(
-        self, work: Work, stoppings: Sequence[Stopping], report: Callable[[float], None]
-    ) -> None:
-        """Fill in new trials. `stoppings` has one for each task, or none. `report` is told of
+    def tune(self, work: Work, stoppings: Sequence[Stopping], watcher: Watcher) -> None:
+        """Fill in new trials. `stoppings` has one for each task, or none. `watcher` is told of
         shares of this work."""
-        for trial, experiments, by_task in self._train(work, stoppings, report):
+        for trial, experiments, by_task in self._train(work, stoppings, watcher):
             outcomes = list(itertools.chain(*by_task))
             trial.stopped = any(outcome.stopped for outcome in outcomes)
             trial.figures["steps"] = sum(outcome.steps for outcome in outcomes)
@@ -48,10 +47,10 @@ class TrialRunner:
                 for stopping, own in zip(() if trial.stopped else stoppings, by_task, strict=False):
                     stopping.record(trial.cost, own)
 
-    def extend(self, work: Work, report: Callable[[float], None]) -> list[float]:
+    def extend(self, work: Work, watcher: Watcher) -> list[float]:
         """Run trials on more seeds, and give each one's cost on all the seeds that it has had."""
         costs = dict.fromkeys((trial.number for trial, _ in work), math.inf)
-        for trial, experiments, by_task in self._train(work, [], report):
+        for trial, experiments, by_task in self._train(work, [], watcher):
             with _recording_failure(trial):
                 costs[trial.number] = self.cost(experiments, by_task, self._measures[trial.number])
         return list(costs.values())
@@ -100,7 +99,7 @@ class TrialRunner:
         outcome.weights = outcome.best_weights = None
 
     def _train(
-        self, work: Work, stoppings: Sequence[Stopping], report: Callable[[float], None]
+        self, work: Work, stoppings: Sequence[Stopping], watcher: Watcher
     ) -> Iterator[tuple[Trial, list[Experiment], list[list[Outcome]]]]:
         built = []
         for trial, seeds in work:
@@ -121,7 +120,7 @@ class TrialRunner:
         population.train(
             self.pool,
             self._objective.needs | Wanted.ERRORS,
-            lambda done: report(done / steps),
+            Scaled(watcher, 1 / max(1, steps)),
             lambda entry, end: self._spare_weights(task_of[id(entry.experiment)], entry, end),
         )
         self.runs += len(entries)

@@ -6,4 +6,5 @@ agent:
   anchor: = marker
   hidden: [256, 128]
   steps_per_update: 8
+  target_rate: 0.02
   replay_size: = max(1000, min(1000000, 2e9 // features))

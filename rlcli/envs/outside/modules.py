@@ -9,11 +9,15 @@ import itertools
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 FOLDERS: dict[str, str] = {}
 """Where each named module is looked for, if it is not installed."""
@@ -46,11 +50,17 @@ def _folder_of_importer() -> str | None:
     return None
 
 
-def allow(folders: dict[str, str], given: dict[str, Callable[..., Any]] | None = None) -> None:
+def allow(folders: dict[str, str], given: dict[str, Any] | None = None) -> None:
     FOLDERS.update(folders)
-    GIVEN.update(given or {})
     if _Named not in sys.meta_path:
         sys.meta_path.append(_Named)
+    for name, each in (given or {}).items():
+        if not isinstance(each, EnvSpec):
+            GIVEN[name] = each
+        elif name not in gymnasium.registry:
+            if isinstance(each.entry_point, str):  # its package may register it again, and warn
+                load_env_creator(each.entry_point)
+            gymnasium.registry.setdefault(name, each)
 
 
 def import_named(module: str) -> ModuleType:
@@ -72,9 +82,28 @@ def name_of(given: Callable[..., Any]) -> str:
     return next(name for name in names if GIVEN.setdefault(name, given) is given)
 
 
-def given_in(text: str) -> dict[str, Callable[..., Any]]:
-    """Those of `GIVEN` that another process needs for the names in this text."""
-    return {name: given for name, given in GIVEN.items() if name in text}
+def given_in(text: str) -> dict[str, Any]:
+    """What another process needs for the names in this text, which has them in quotes: those of
+    `GIVEN`, and what this process has registered with Gymnasium."""
+    specs = map(_registered, set(re.findall(r"'([\w./-]+)'", text)))
+    named = {name: given for name, given in GIVEN.items() if name in text}
+    return named | {spec.id: spec for spec in specs if spec}
+
+
+def _registered(name: str) -> EnvSpec | None:
+    spec = gymnasium.registry.get(name)
+    if spec and isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+        maker: Any = load_env_creator(spec.entry_point)
+        return replace(spec, entry_point=maker)
+    return spec
+
+
+def registration(name: str) -> str:
+    """It changes when a notebook registers another environment under the same id."""
+    spec = _registered(name)
+    if spec is None or not callable(spec.entry_point):
+        return ""
+    return f"{name_of(spec.entry_point)} {spec.kwargs} {spec.max_episode_steps}"
 
 
 def find(name: str) -> Callable[..., Any] | None:

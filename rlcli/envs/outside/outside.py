@@ -362,7 +362,8 @@ class Outside(Game):
 
 
 def _source_in(keys: Mapping[str, Any]) -> Source:
-    return Source(keys["id"], keys["kwargs"], keys["wrappers"] or (), keys["masks"])
+    name, wrappers = keys["id"], keys["wrappers"] or ()
+    return Source(name, keys["kwargs"], wrappers, keys["masks"], modules.registration(name))
 
 
 def _rebuilt(kind: type[Outside], keys: dict[str, Any], *places: Any) -> Outside:

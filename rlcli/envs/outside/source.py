@@ -21,6 +21,7 @@ class Source(NamedTuple):
     kwargs: Arguments
     wrappers: Wrappers = ()
     masks: bool = True
+    registration: str = ""
 
     def wrap(self, env: Any, library: str) -> Any:
         """A bare name is one of the library's own wrappers."""

@@ -1,0 +1,1 @@
+"""One figure, drawn as the user chooses."""
