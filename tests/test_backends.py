@@ -71,16 +71,12 @@ def encoded(inputs, stacks):
             fields.append(
                 np.pad(image, [(height - 1 - row, row), (width - 1 - column, column), (0, 0)])
             )
+            if inputs.keeps_place:
+                own = slice(inputs.centre_on % 3, None, 3)
+                fields[-1][..., own] = 0
+                fields[-1][:height, :width, own] = image[..., own]
         x = np.array(fields)
-    scale = inputs.scale.astype(float)
-    if inputs.anchor is not None:
-        (height, width), copies, scale = x.shape[1:3], [], np.tile(scale, 2)
-        for image in x:
-            row, column = divmod(image[..., inputs.anchor].argmax(), width)
-            field = np.pad(image, [(height // 2, height), (width // 2, width), (0, 0)])
-            copies.append(field[row : row + height, column : column + width])
-        x = np.concatenate([x, copies], -1)
-    return torch.tensor(x * scale).flatten(1)
+    return torch.tensor(x * inputs.scale.astype(float)).flatten(1)
 
 
 def q_values(made, weights, stacks):

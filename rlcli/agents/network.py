@@ -61,7 +61,7 @@ class NetworkAgent(Agent, ABC):
     centre: Annotated[bool, Key("aid: shift images so that the player is in the middle")]
     anchor: Annotated[
         int | None,
-        Key("add an egocentric copy of images, centred on this channel's brightest pixel", least=0),
+        Key("see an image's other channels from this one's brightest pixel", least=0),
     ]
     contrast: Annotated[
         tuple[float, ...], Key("factor on each channel of an image, or one on all", least=0)
@@ -140,10 +140,10 @@ class NetworkAgent(Agent, ABC):
         space = game.observation_space
         latest = (self.frames - 1) * (space.shape or (0,))[-1]
         one_hot = self.one_hot and not game.has_images and np.issubdtype(space.dtype, np.integer)
-        centre_on = latest + game.player_channel if self.centre else None
-        anchor = None if self.centre or self.anchor is None else latest + self.anchor
+        channel = game.player_channel if self.centre else self.anchor
+        centring = None if channel is None else latest + channel, not self.centre
         scaling = self.contrast, self.normalise_inputs, self._convolves(game)
-        return Inputs(space, self.frames, centre_on, anchor, one_hot, *scaling)
+        return Inputs(space, self.frames, *centring, one_hot, *scaling)
 
     def architecture(self, game: Game) -> Architecture:
         convolutions = []

@@ -37,9 +37,8 @@ class Inputs:
     """So many of the latest observations are joined along their last axis, the oldest first."""
     centre_on: int | None
     """The channel whose brightest pixel is moved to the middle of an image."""
-    anchor: int | None
-    """Or the channel on whose brightest pixel a second copy of the image is centred. The copy is
-    cut to the same size, and its channels come last."""
+    keeps_place: bool
+    """Whether that channel itself stays where it was, in every frame, so that nothing is lost."""
     one_hot: bool
     contrast: tuple[float, ...]
     """A factor on each channel of an image, or one on all."""
@@ -81,11 +80,9 @@ class Inputs:
         low, high = self.bounds
         if self.is_one_hot:
             return (int((high - low + 1).sum()),)
-        if self.centre_on is None and self.anchor is None:
+        if self.centre_on is None:
             return low.shape
         height, width, depth = low.shape
-        if self.centre_on is None:
-            return height, width, 2 * depth
         return 2 * height - 1, 2 * width - 1, depth
 
     @property
@@ -99,8 +96,8 @@ class Inputs:
             if is_image
             else f"{self.shape[0]:,} numbers"
         )
-        if self.anchor is not None:
-            kind += " (half of its channels are an egocentric copy)"
+        if self.centre_on is not None:
+            kind += f" around channel {self.centre_on % (self.shape[2] // self.frames)}"
         if self.is_normalised:
             how = "each channel scaled by its range" if is_image else "standardised"
             how = f"less its mean, and {how}" if is_image and self.subtracts_mean else how

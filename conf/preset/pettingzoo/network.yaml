@@ -11,6 +11,7 @@ sweep: {trials: 8, seeds: 1, race_seeds: 1, finalists: 2, test_seeds: 2}
 variants:
   finite: outside/finite
   image: outside/image
+  team: pettingzoo/network_team
   turns: pettingzoo/network_turns
   one_instance: outside/one_instance
   atari: atari

@@ -17,6 +17,7 @@ def load_inputs(network: Network, frames: Array, rows: Array) -> None:
     head, entries, count, used = network.head[0], network.entries, 0, 0
     memory, offsets, scales = network.memory, network.offsets, network.scales
     seen, last = network.seen, rows.shape[1] - 1
+    depth = np.uint32(head.depth // rows.shape[1])
     for sample in range(len(rows)):
         widen(frames[rows[sample, last]], head.number_type, seen)
         if head.is_index:
@@ -26,9 +27,7 @@ def load_inputs(network: Network, frames: Array, rows: Array) -> None:
                 network.places[sample] = known
                 continue
             network.place_of_index[index] = count
-        row, column = _brightest(head, seen) if head.centre >= 0 else (0, 0)
-        pixels = (head.height - 1 - row) * (2 * head.width - 1) + head.width - 1 - column
-        shift = 0 if head.has_copy else pixels * head.depth
+        shift = _centring(head, seen) if head.centre >= 0 else 0
         for frame in range(rows.shape[1]):
             if last:
                 widen(frames[rows[sample, frame]], head.number_type, seen)
@@ -46,42 +45,31 @@ def load_inputs(network: Network, frames: Array, rows: Array) -> None:
                 bits = nonzero_lanes(load_wide(scaled, start))
                 while bits:
                     place, entry = np.uint64(start + lowest_bit(bits)), entries[np.uint64(used)]
-                    entry.input, entry.value = first[place] + shift, scaled[place]
+                    stays = head.keeps_place and np.uint32(place) % depth == head.centre
+                    entry.input, entry.value = first[place] + shift * (not stays), scaled[place]
                     used, bits = used + 1, bits & bits - np.uint64(1)
-        if head.has_copy:
-            used = _copy_centred(head, entries, network.ends[count], used, row, column)
         network.places[sample] = count
         count += 1
         network.ends[count] = used
     layer = network.layers[0]
     head.count = count
     head.is_sparse = head.is_one_hot or used <= count * max(FEW_INPUTS, DENSE_SHARE * layer.inputs)
-    for line in range(0 if head.is_sparse else count):
-        start = layer.given + line * layer.input_stride
+    for row in range(0 if head.is_sparse else count):
+        start = layer.given + row * layer.input_stride
         for at in range(start, start + layer.inputs):
             memory[np.uint64(at)] = 0
-        for at in range(network.ends[line], network.ends[line + 1]):
+        for at in range(network.ends[row], network.ends[row + 1]):
             memory[np.uint64(start + entries[at].input)] = entries[at].value
 
 
 @rule
-def _brightest(head: Record, image: Array) -> tuple[int, int]:
-    """The row and column of the pixel to centre on."""
+def _centring(head: Record, image: Array) -> int:
+    """The shift of every input that brings a channel's brightest pixel to the field's middle."""
     depth, brightest = len(image) // (head.height * head.width), head.centre
     top = image[brightest]
     for at in range(head.centre, len(image), depth):
         if image[np.uint64(at)] > top:
             brightest, top = at, image[np.uint64(at)]
-    return brightest // depth // head.width, brightest // depth % head.width
-
-
-@rule
-def _copy_centred(head: Record, entries: Array, start: int, end: int, row: int, column: int) -> int:
-    """List an image's entries again, for its egocentric copy. Gives the new end of the list."""
-    down, across, used = head.height // 2 - row, head.width // 2 - column, end
-    shift = (down * head.width + across) * 2 * head.depth + head.depth
-    for at in range(start, end):
-        y, x = divmod(np.uint32(entries[at].input) // np.uint32(2 * head.depth), head.width)
-        entries[used].input, entries[used].value = entries[at].input + shift, entries[at].value
-        used += 0 <= y + down < head.height and 0 <= x + across < head.width
-    return used
+    row, column = divmod(brightest // depth, head.width)
+    pixels = (head.height - 1 - row) * (2 * head.width - 1) + head.width - 1 - column
+    return int(pixels * head.depth)

@@ -39,7 +39,7 @@ HEAD = np.dtype(
     [(name, np.int64) for name in _SHAPE]
     + [
         (name, np.bool_)
-        for name in ("dueling", "layer_norm", "is_one_hot", "is_index", "has_copy", "is_sparse")
+        for name in ("dueling", "layer_norm", "is_one_hot", "is_index", "keeps_place", "is_sparse")
     ]
     + [("count", np.int64)],
     align=True,
@@ -130,17 +130,17 @@ def _input_room(architecture: Architecture, head: np.record, rows: int) -> tuple
     head["is_index"] = inputs.is_one_hot and shape == (1,)
     if inputs.is_one_hot:
         first = inputs.first_inputs
-    else:  # the image is in a corner of any wider or deeper field
+    else:  # a centred image starts in the corner of its wider field
         first = np.arange(math.prod(inputs.shape)).reshape(inputs.shape)[*map(slice, shape)]
-    head["has_copy"] = has_copy = inputs.anchor is not None
-    if (centre := inputs.anchor if has_copy else inputs.centre_on) is not None:
-        head["centre"] = centre % (shape[2] // inputs.frames)
+    if inputs.centre_on is not None:
+        head["centre"] = inputs.centre_on % (shape[2] // inputs.frames)
+        head["keeps_place"] = inputs.keeps_place
         head["height"], head["width"], head["depth"] = shape
     by_frame = first.reshape(-1, inputs.frames, shape[-1] // inputs.frames).swapaxes(0, 1)
     return (
         np.ascontiguousarray(by_frame.reshape(inputs.frames, -1), np.int32),
         np.zeros(inputs.frame_size),
-        records(rows * first.size * (1 + has_copy) + 1, ENTRY),
+        records(rows * first.size + 1, ENTRY),
         np.zeros(rows + 1, np.int64),
         np.zeros(rows, np.int64),
         np.zeros(inputs.shape[0] * head["is_index"], np.int32),

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlcli.backends.architecture import Architecture
+from rlcli.backends.architecture import Architecture, Inputs
 from rlcli.backends.q_network import Predict, Weights
 from rlcli.backends.torch.arithmetic import LARGE_PRODUCT, repeatable
 from rlcli.backends.torch.layers import Layers, from_saved, one_hot, saved_name, to_saved
@@ -69,8 +69,8 @@ class Network(nn.Module):
         else:
             raw, x = x, x.to(self.scale.dtype, copy=True)
             x = (x.sub_(self.offset) if inputs.is_normalised else x).mul_(self.scale).float()
-            x = x if inputs.centre_on is None else _centred(x, raw[..., inputs.centre_on])
-            x = x if inputs.anchor is None else _with_centred_copy(x, raw[..., inputs.anchor])
+            if inputs.centre_on is not None:
+                x = _egocentric(x, raw[..., inputs.centre_on], inputs)
         if self.is_built_in:
             outputs, state = self.layers(x, steps, state)
         else:
@@ -147,6 +147,16 @@ def _checked(build: Build, architecture: Architecture) -> nn.Module:
     return module.requires_grad_()
 
 
+def _egocentric(images: Tensor, channel: Tensor, inputs: Inputs) -> Tensor:
+    if not inputs.keeps_place:
+        return _centred(images, channel)
+    _, height, width, depth = images.shape
+    each = depth // inputs.frames
+    stays = torch.arange(depth, device=images.device) % each == (inputs.centre_on or 0) % each
+    in_corner = nn.functional.pad(images, (0, 0, 0, width - 1, 0, height - 1))
+    return torch.where(stays, in_corner, _centred(images, channel))
+
+
 def _centred(images: Tensor, channel: Tensor) -> Tensor:
     """Each image on a black field of twice its size, centred on a channel's brightest pixel."""
     count, height, width, depth = images.shape
@@ -157,12 +167,6 @@ def _centred(images: Tensor, channel: Tensor) -> Tensor:
     field = images.new_zeros((count, (2 * height - 1) * wide, depth))
     field.scatter_(1, pixels[..., None].expand(-1, -1, depth), images.flatten(1, 2))
     return torch.unflatten(field, 1, (-1, wide))
-
-
-def _with_centred_copy(images: Tensor, channel: Tensor) -> Tensor:
-    height, width = images.shape[1:3]
-    copy = _centred(images, channel)[:, (height - 1) // 2 :, (width - 1) // 2 :]
-    return torch.cat([images, copy[:, :height, :width]], 3)
 
 
 def torch_predictor(network: Network, weights: Weights, device: str) -> Predict:

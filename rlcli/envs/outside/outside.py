@@ -32,7 +32,7 @@ NO_TIME_LIMIT = 10_000
 """The cap on an episode of an environment that has none."""
 SAMPLED_STEPS = 2_000
 """Random play for this long gives the bins their range."""
-MARKER_STEPS, SMALL_IMAGE = 60, 10_000
+MARKER_STEPS, SMALL_IMAGE = 60, 2_500
 
 
 @dataclass(frozen=True)

@@ -210,6 +210,7 @@ class Zoo(Outside):
 
     def facts(self) -> dict[str, Any]:
         facts = {"sisl_pursuit": self.id.startswith("sisl/pursuit"), "turns": self.takes_turns}
+        facts["team"] = len(self.sides) < self.players
         facts["binary"] = max(self.digits or (3,)) <= 2
         return super().facts() | facts
 
