@@ -16,6 +16,7 @@ workers: null
 # Each of these goes to the policies that have such a key.
 policy:
   epsilon: 0.05
+  repeats: true
   temperature: 0.05
   unit: = "episode" if episodes else "step"
   duration: = max(1, limit // 2 if unit == "step" else episodes // 2 or limit // max_steps)

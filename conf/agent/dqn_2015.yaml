@@ -29,3 +29,9 @@ reward_scale: 1.0
 reward_clip: null
 advantage: 0.0
 exploring_starts: 0.0
+
+# With nothing scaled from the data, these matter as much as alpha and gamma do.
+search:
+  alpha_decay: {low: 0.0, high: 1.0}
+  target_every: {low: 100, high: 10000, scale: log}
+  reward_scale: {low: 0.01, high: 10.0, scale: log}

@@ -16,7 +16,9 @@ agent:
   num_envs: 8
   steps_per_update: 8
   learning_starts: = min(10000, limit // 10)
+  target_every: = steps_per_update
   target_rate: 0.02
+  advantage: 0.5
   reward_clip: 1.0
 policy:
   epsilon: 0.02

@@ -41,7 +41,7 @@ agent:
   normalise_rewards: true
   reward_scale: 1.0
   reward_clip: null
-  advantage: 0.5
+  advantage: 0.8
   advantage_clip: 100.0
   exploring_starts: 0.0
   exploring_steps: 10

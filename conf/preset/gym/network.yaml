@@ -1,5 +1,7 @@
 env: {id: CartPole-v1}
 limit: 100000
+# Adam moves each weight alike, so more inputs move a unit further.
+agent: {alpha: "= min(0.005, 0.02 / sqrt(features))"}
 policy:
   duration: = max(1, 0.3 * (limit if unit == "step" else episodes or limit // max_steps))
 eval:

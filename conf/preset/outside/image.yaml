@@ -4,7 +4,8 @@ agent:
   # On small images, dense layers that skip dark pixels are several times as fast.
   network: = "cnn" if features > 10000 else "mlp"
   anchor: = marker
-  hidden: [256, 128]
+  hidden: [192, 128]
   steps_per_update: 8
-  target_rate: 0.02
+  target_every: = 4 * steps_per_update
+  target_rate: 0.08
   replay_size: = max(1000, min(1000000, 2e9 // features))

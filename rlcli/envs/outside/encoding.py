@@ -148,7 +148,7 @@ class Encoder:
         self.sides = sides.pop()
         others = sum(spaces.flatdim(leaf) for _, leaf in kept if not is_image(leaf))
         is_picture = math.prod(self.sides) >= PICTURE_PIXELS and others <= MOST_PLANES
-        return kept if is_picture or not kept[0][0] else []
+        return kept if is_picture or len(kept) == 1 else []
 
     def _pixels(self, observation: Any) -> Array:
         return self._image(self._checked(observation)[0]).ravel()
