@@ -55,9 +55,11 @@ REPORTED = {
 }
 """No optimizer's defaults were chosen on these."""
 TASKS = DEVELOPMENT | REPORTED
-OPTIMIZERS = ("random", "sa", "asa", "qmc", "tpe", "optuna_gp")
-ROWS = [f"{name}:{runs}" for runs in (96, 48, 400) for name in OPTIMIZERS]
-ROWS += ["tpe:192:168", "tpe:192:128", "tpe:192:72"]
+OPTIMIZERS = ("random", "sa", "asa", "qmc", "tpe")
+ROWS = [f"{name}:96" for name in OPTIMIZERS] + ["tpe:192:168", "tpe:192:128", "tpe:192:72"]
+ROWS += [f"{name}:48" for name in OPTIMIZERS]
+SLOW_ROWS = ["optuna_gp:48", *(f"{name}:400" for name in OPTIMIZERS)]
+"""These get half the searches."""
 YARDSTICK = "random:96"
 SEED_GAP, HELD_OUT = 10_000, 16
 
@@ -110,16 +112,17 @@ def search_once(task: str, row: str, number: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", default=ROWS, metavar="ROW")
+    parser.add_argument("rows", nargs="*", default=ROWS + SLOW_ROWS, metavar="ROW")
     parser.add_argument("--tasks", default=",".join(REPORTED))
     parser.add_argument("--searches", type=int, default=20)
     parser.add_argument("--keep", type=Path)
     arguments = parser.parse_args()
-    tasks, count, keep = arguments.tasks.split(","), arguments.searches, arguments.keep
+    tasks, keep = arguments.tasks.split(","), arguments.keep
     known = json.loads(keep.read_text()) if keep and keep.exists() else {}
 
     def results(row: str) -> Array:
         """Indexed [figure, task, search]."""
+        count = arguments.searches // (2 if row in SLOW_ROWS else 1)
         for task in tasks:
             done = known.setdefault(f"{task} {row}", [])
             done += [search_once(task, row, number) for number in range(len(done), count)]
@@ -133,7 +136,9 @@ def main() -> None:
     for row in arguments.rows:
         (regrets, seconds), (name, runs, *trials) = results(row), row.split(":")
         columns = [*regrets, (regrets / scales[:, None]).mean(0)]
-        cells = [f"{each.mean():.3f} ± {each.std(ddof=1) / count**0.5:.3f}" for each in columns]
+        cells = [
+            f"{each.mean():.3f} ± {each.std(ddof=1) / len(each) ** 0.5:.3f}" for each in columns
+        ]
         title = f"`{name}`" + "".join(f", {each} trials" for each in trials)
         print(f"| {title} | {runs} | {' | '.join(cells)} | {seconds.mean():.2f} |", flush=True)
 

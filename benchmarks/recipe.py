@@ -30,7 +30,7 @@ SECTIONS = {
     ],
     "harder": [
         Task("LunarLander-v3", 300_000, 240),
-        Task("minigrid:MiniGrid-DoorKey-5x5-v0", 100_000, 0.95),
+        Task("minigrid:MiniGrid-DoorKey-5x5-v0", 200_000, 0.95),
     ],
     "minatar": [
         Task("minatar:MinAtar/Breakout-v1", 1_000_000, 10),
@@ -38,12 +38,12 @@ SECTIONS = {
         Task("minatar:MinAtar/SpaceInvaders-v1", 1_000_000, 44),
     ],
     "unseen": [
-        Task("FrozenLake8x8-v1", 300_000),
-        Task("CliffWalkingSlippery-v1", 100_000),
-        Task("minigrid:MiniGrid-Empty-Random-6x6-v0", 50_000),
-        Task("minigrid:MiniGrid-LavaGapS5-v0", 50_000),
-        Task("minigrid:MiniGrid-Dynamic-Obstacles-5x5-v0", 50_000),
-        Task("minatar:MinAtar/Asterix-v1", 300_000),
+        Task("Taxi-v4", 200_000),
+        Task("minigrid:MiniGrid-DistShift1-v0", 100_000),
+        Task("minigrid:MiniGrid-SimpleCrossingS9N1-v0", 100_000),
+        Task("minigrid:MiniGrid-GoToDoor-5x5-v0", 50_000),
+        Task("minatar:MinAtar/Freeway-v1", 300_000),
+        Task("ALE/Boxing-v5", 100_000),
     ],
     "atari": [Task("ALE/Pong-v5", 1_000_000, 15)],
 }
@@ -61,7 +61,11 @@ def main() -> None:
         figures = statistics.median(returns), min(returns), result["random_return"]
         rounds = math.ceil(len(returns) / len(os.sched_getaffinity(0)))  # a seed to a core
         cells = (
-            *(task.name.rpartition(":")[2], f"{task.limit:,}", task.target or ""),
+            *(
+                task.name.rpartition(":")[2],
+                f"{result['steps'] // len(returns):,}",
+                task.target or "",
+            ),
             *(f"{value:.4g}" for value in figures),
             *(len(returns), f"{seconds / rounds:.1f}"),
         )
