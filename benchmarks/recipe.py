@@ -19,6 +19,7 @@ class Task(NamedTuple):
     name: str
     limit: int
     target: float | None = None
+    keys: str = ""
 
 
 SECTIONS = {
@@ -38,12 +39,12 @@ SECTIONS = {
         Task("minatar:MinAtar/SpaceInvaders-v1", 1_000_000, 44),
     ],
     "unseen": [
-        Task("Taxi-v4", 200_000),
+        Task("butterfly/knights_archers_zombies-v11", 50_000, keys="env=pettingzoo"),
         Task("minigrid:MiniGrid-DistShift1-v0", 100_000),
         Task("minigrid:MiniGrid-SimpleCrossingS9N1-v0", 100_000),
-        Task("minigrid:MiniGrid-GoToDoor-5x5-v0", 50_000),
+        Task("minigrid:MiniGrid-Unlock-v0", 100_000),
         Task("minatar:MinAtar/Freeway-v1", 300_000),
-        Task("ALE/Boxing-v5", 100_000),
+        Task("ALE/Boxing-v5", 100_000, keys="env.kwargs.obs_type=ram"),
     ],
     "atari": [Task("ALE/Pong-v5", 1_000_000, 15)],
 }
@@ -56,7 +57,7 @@ def main() -> None:
     print("|---|---|---|---|---|---|---|---|")
     for task in (task for name in names for task in SECTIONS[name]):
         shared = f"env=gym env.id={task.name} limit={task.limit} agent=dqn seed=100 seeds=5"
-        (result,), seconds = rlcli(f"train {shared} {keys}")
+        (result,), seconds = rlcli(f"train {shared} {task.keys} {keys}")
         returns = result["returns"]
         figures = statistics.median(returns), min(returns), result["random_return"]
         rounds = math.ceil(len(returns) / len(os.sched_getaffinity(0)))  # a seed to a core
