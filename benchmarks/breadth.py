@@ -44,6 +44,19 @@ CASES += [
     for network in ("mlp", "cnn", "lstm", "conv_lstm")
 ]
 CASES += [
+    f"env.size=31 agent={agent} limit=1e6"
+    for agent in (
+        "sarsa agent.trace_decay=0.9",
+        "sarsa agent.n_step=8",
+        "dyna_q",
+        "prioritized_sweeping",
+    )
+]
+CASES += [f"env=gym agent={agent} limit=2e4" for agent in ("munchausen", "qr_dqn", "pqn")]
+CASES += [
+    "env=pettingzoo env.id=classic/connect_four-v3 limit=1e4",
+    "env=pettingzoo env.id=classic/connect_four-v3 agent=dqn limit=1e4",
+    "agent=dqn env=gym limit=2e4 env.processes=true agent.num_envs=2",
     "agent=dqn env=gym limit=2e4",
     "experiment=blob_tutorial limit=1200 eval.episodes=100",
     "agent=dqn env=gym env.id=ALE/Pong-v5 limit=600 env.max_steps=100",

@@ -60,6 +60,15 @@ def commands() -> Iterator[Row]:
         yield from ((f"play {name}{option}", None) for option in ("", f" --gif {name}.gif"))
     for name in RUNS:
         yield f"report {name}", partial(rlcli.compare, f"py/{name}")
+    for name in RUNS:
+        x = "agent.alpha" if name == "grid" else "steps"
+        figure = partial(rlcli.plot, f"py/{name}", x=x, out=f"py/{name}.pdf")
+        yield f"plot {name} --x {x} --out {name}.pdf", figure
+    for name in ("small", "dqn"):
+        onnx = partial(rlcli.export, f"py/{name}", f"py/{name}.onnx")
+        yield f"export {name} --onnx {name}.onnx", onnx
+    logged = partial(rlcli.train, RUNS["seeds"], tensorboard=True)
+    yield f"train {RUNS['seeds']} --tensorboard", logged
     for name, limit in {"small": 2e5, "seeds": 6000, "grid": 6000, "dqn": 6000}.items():
         more = f"limit={limit:.0f}"
         yield f"resume {name} {more}", partial(rlcli.resume, f"py/{name}", more)
@@ -70,6 +79,7 @@ def calls() -> Iterator[Row]:
     for name in ("small", "seeds", "maze", "dqn"):
         policy = rlcli.load(name)
         yield f"rlcli.load({name!r})", partial(rlcli.load, name)
+        yield f"rlcli.curves({name!r})", partial(rlcli.curves, name)
         seen = policy.game.observation_of(policy.game.new_states(1)[0])
         yield f"rlcli.load({name!r}).act", partial(policy.act, seen)
     for keys in ({"observation": "index"}, {"observation": "image", "size": 101}):

@@ -46,13 +46,13 @@ SECTIONS = {
         Task("minatar:MinAtar/Freeway-v1", 300_000),
         Task("ALE/Boxing-v5", 100_000, keys="env.kwargs.obs_type=ram"),
     ],
-    "atari": [Task("ALE/Pong-v5", 1_000_000, 15)],
+    "atari": [Task("ALE/Pong-v5", 1_000_000, 15, "seeds=1")],
 }
 
 
 def main() -> None:
     keys = " ".join(word for word in sys.argv[1:] if "=" in word)
-    names = [word for word in sys.argv[1:] if "=" not in word] or list(SECTIONS)[:-1]
+    names = [word for word in sys.argv[1:] if "=" not in word] or list(SECTIONS)
     print("| task | steps | target | median | worst | random | seeds | s a seed |")
     print("|---|---|---|---|---|---|---|---|")
     for task in (task for name in names for task in SECTIONS[name]):

@@ -3,7 +3,7 @@
     python benchmarks/report.py
 
 Times are for the whole process with warm caches. CPU time tells whether the machine was busy.
-It prints the table in docs/reports.md.
+It prints the table in docs/performance.md.
 """
 
 import tempfile

@@ -244,6 +244,21 @@ def sweeps() -> Iterator[Row]:
         )
 
 
+def lander() -> Iterator[Row]:
+    task = "env=gym env.id=LunarLander-v3 agent=dqn_2015 limit=300000"
+    (result,), seconds = rlcli(f"sweep {task} sweep.runs=56 seed=100")
+    tuned, untuned = result["test"], result["default_test"]
+    measured = " and ".join(
+        f"{t['return_mean']:.0f} ± {t['return_se']:.0f}" for t in (tuned, untuned)
+    )
+    yield Row(
+        "A sweep of `dqn_2015` on LunarLander-v3, 56 runs of 300,000 steps",
+        "200 in 900 s",
+        f"winner and defaults {measured}; {seconds:.0f} s",
+        tuned["return_mean"] >= 200 and seconds <= 900,
+    )
+
+
 def long_sweeps() -> Iterator[Row]:
     """Trials of almost no training, so that the time is the sweep's own."""
     tiny = "limit=200 eval.episodes=1 sweep.seeds=1 sweep.race_seeds=0 sweep.test_seeds=1 workers=1"
@@ -273,6 +288,7 @@ SECTIONS = {
         gymnasium_tables,
         outside_networks,
         sweeps,
+        lander,
         long_sweeps,
     )
 }
@@ -284,6 +300,8 @@ def main() -> int:
     for warm_up in ("policy=epsilon_greedy,boltzmann", "agent=dqn"):
         rlcli(f"train env=maze,blob {warm_up} limit=100 workers=1 eval.episodes=1")
     rlcli("train env=blob agent=dqn env.observation=offsets limit=100 eval.episodes=1")
+    for warm_up in ("env=blob", "env=gym env.id=FrozenLake-v1,Taxi-v4", "env=gym agent=dqn"):
+        rlcli(f"train {warm_up} limit=5000 eval.episodes=1")
     print("| what | target | measured |\n|---|---|---|")
     missed = 0
     for name in sys.argv[1:] or SECTIONS:

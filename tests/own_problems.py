@@ -147,3 +147,25 @@ class Noise(gymnasium.Env):
     def step(self, action):
         assert self.action_space.contains(action)
         return self.show(), 0.0, True, False, {}
+
+
+class Board(gymnasium.Env):
+    """A wall in the first channel, and a piece in the second."""
+
+    observation_space, action_space = spaces.Box(0, 1, (5, 5, 2), bool), spaces.Discrete(2)
+
+    def __init__(self, kind):
+        self.kind = kind
+
+    def show(self):
+        seen, column = np.zeros((5, 5, 2), bool), self.np_random.integers(5)
+        seen[0, :, 0] = seen[2, column * (self.kind != "stands"), 1] = True
+        seen[3, 0, 1] = self.kind == "splits" and column == 0
+        return seen
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.show(), {}
+
+    def step(self, action):
+        return self.show(), 0.0, True, False, {}

@@ -56,6 +56,7 @@ def random_weights(made, observations):
         f"{NOISE}vector {SMALL} agent.network=lstm",
         f"{NOISE}index {SMALL} agent.network=lstm",
         f"{NOISE}image {SMALL} agent.network=cnn agent.frames=2 agent.centre=true",
+        f"{NOISE}image {SMALL} agent.anchor=1",
         f"{NOISE}camera {SMALL} agent.network=conv_lstm",
         "env=blob agent=dqn agent.network=module",
         "env=blob",

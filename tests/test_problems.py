@@ -6,6 +6,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
@@ -72,6 +73,19 @@ def test_taxis_random_policy_obeys_its_mask():
     masked, plain = rlcli.solve("env=gym env.id=Taxi-v4 env.masks=true,false")
     assert masked["optimal_return"] == pytest.approx(plain["optimal_return"])
     assert plain["random_return"] < -700 < -200 <= masked["random_return"] < -150
+
+
+def test_no_illegal_action_reaches_taxi():
+    illegal = []
+
+    class Audit(gymnasium.Wrapper):
+        def step(self, action):
+            illegal.append(not self.unwrapped.action_mask(self.unwrapped.s)[action])
+            return super().step(action)
+
+    keys = {"env": "gym", "env.id": "Taxi-v4", "env.wrappers": [Audit], "eval.episodes": 2}
+    rlcli.train(keys | {"limit": 2000, "eval.every": 0, "eval.steps": 500})
+    assert (len(illegal) > 2000, any(illegal)) == (True, False)
 
 
 def test_a_baseline_and_numbers_from_info():
@@ -190,6 +204,18 @@ def test_self_play_finds_the_winning_move_from_each_seat():
     seen = {"observation": np.full(12, 6), "action_mask": np.ones(3, np.int8)}
     # One discount for its own turn, and none for the reply in between.
     assert rlcli.load("run", trust=True).q_values(seen)[1] == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_network_learns_a_turn_based_game_from_each_seat():
+    (result,) = rlcli.train(f"{NIM} {DQN} agent.steps_per_update=2 agent.alpha=0.01")
+    first, second = (each["return_mean"] for each in result["agents"].values())
+    assert (first, second > 0.5) == (1, True)
+
+
+@pytest.mark.parametrize(("kind", "anchor"), [("walks", 1), ("stands", None), ("splits", None)])
+def test_a_channel_with_one_moving_pixel_becomes_the_anchor(kind, anchor):
+    made = experiment(f"env=gym env.id=own_problems:Board env.kwargs.kind={kind} agent=dqn")
+    assert made.agent.anchor == anchor
 
 
 def test_a_turn_based_run_plays_a_person_a_pupil_and_onnx_runtime(cli):

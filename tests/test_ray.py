@@ -20,6 +20,7 @@ from rlcli.runner.ray_launcher import Ray
 pytestmark = pytest.mark.skipif(not find_spec("ray"), reason="needs Ray")
 
 SWEEP = "experiment=slippery_maze sweep.trials=60 sweep.race_seeds=20 sweep.test_seeds=4"
+RUNS = "limit=2000 sweep.runs=16 sweep.test_seeds=2"
 DQN = "agent=dqn device=cpu limit=3000 seeds=4"
 
 TWO_NODES = """
@@ -55,6 +56,7 @@ with confined_to_this_machine():
     try:
         ray = f"launcher=ray launcher.address={cluster.address}"
         rlcli.train(f"{sys.argv[2]} {ray}", out="ray_dqn")
+        rlcli.sweep(f"{sys.argv[3]} {ray}", out="ray_runs")
         try:
             rlcli.train(f"agent=dqn device=cuda {ray}", out="gpu")
         except rlcli.InputError as error:
@@ -99,7 +101,7 @@ def same_file(name, *folders):
 
 @pytest.mark.smoke
 def test_two_nodes_give_the_local_results_even_when_one_is_lost():
-    refusal, killed, removed = run_script(TWO_NODES, SWEEP, DQN)
+    refusal, killed, removed = run_script(TWO_NODES, SWEEP, DQN, RUNS)
     assert killed
     assert removed
     assert "no GPU" in refusal
@@ -108,6 +110,8 @@ def test_two_nodes_give_the_local_results_even_when_one_is_lost():
         rlcli.sweep(f"{SWEEP} workers={workers}", out=f"local{workers}")
     for name in ("trials.csv", "checkpoint.safetensors"):
         assert same_file(name, "ray", "local1", "local2")
+    rlcli.sweep(RUNS, out="local_runs")
+    assert same_file("trials.csv", "ray_runs", "local_runs")
     rlcli.train(DQN, out="local_dqn")
     assert same_file("checkpoint.safetensors", "ray_dqn", "local_dqn")
     assert "address" not in Path("ray/best.yaml").read_text()

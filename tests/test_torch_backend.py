@@ -10,10 +10,12 @@ from support import (
     PLAIN_DQN,
     advance_to,
     experiment,
+    joined,
     last_minibatch,
     learner_for,
     outcome_of,
     random_observations,
+    replay_of,
     run_to_the_limit,
     same_weights,
     saved_set,
@@ -72,6 +74,31 @@ def test_a_centred_network_sees_only_where_things_are_from_the_player(backend):
     )
     np.testing.assert_allclose(here, shifted, atol=1e-7)
     assert not np.allclose(here, other)
+
+
+def test_an_anchored_network_is_the_same_on_both_backends(monkeypatch):
+    made, _, dense = untrained("centred", "agent.centre=false agent.anchor=1 agent.frames=2")
+    monkeypatch.setattr(type(made.agent), "uses_torch", lambda *_: True)
+    in_torch = untrained("centred", "agent.centre=false agent.anchor=1 agent.frames=2")[2]
+    seen = random_observations(made.game, 3, 6)
+    np.testing.assert_allclose(step_by_step(in_torch, seen), step_by_step(dense, seen), atol=1e-6)
+
+
+def test_a_minibatch_in_two_halves_gives_the_same_update(monkeypatch):
+    made = experiment(f"{SMALL} {NETWORKS['cnn']} agent.batch_size=7 agent.priority=1 limit=200")
+    first, whole = learner_for(made).weights(), run_to_the_limit(learner_for(made)).weights()
+    monkeypatch.setattr("rlcli.core.torch_trainer.SPLIT_INPUTS", 0)
+    halves = run_to_the_limit(learner_for(made)).weights()
+    np.testing.assert_allclose(joined(halves), joined(whole), atol=1e-5)
+    assert np.abs(joined(whole) - joined(first)).max() > 1e-3
+
+
+def test_convolutions_get_images_less_their_mean():
+    made = experiment(f"{SMALL} {NETWORKS['cnn']} agent.normalise_inputs=true limit=200")
+    learner = run_to_the_limit(learner_for(made))
+    stored = replay_of(learner).frames
+    mean = stored[stored.any(1)].mean(0)
+    np.testing.assert_allclose(learner.weights()["input.offset"], mean)
 
 
 def test_the_lstm_of_a_checkpoint_is_the_textbooks():
