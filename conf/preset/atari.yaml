@@ -1,4 +1,4 @@
-# The recipe on four stacked frames, with convolutions a sixth of the size of Mnih et al.'s (2015).
+# The recipe on four stacked frames, with convolutions an eighth of the size of Mnih et al.'s (2015).
 limit: 1000000
 agent:
   alpha: 0.0007
