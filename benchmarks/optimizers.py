@@ -59,7 +59,7 @@ OPTIMIZERS = ("random", "sa", "asa", "qmc", "tpe")
 ROWS = [f"{name}:96" for name in OPTIMIZERS] + ["tpe:192:168", "tpe:192:128", "tpe:192:72"]
 ROWS += [f"{name}:48" for name in OPTIMIZERS]
 SLOW_ROWS = ["optuna_gp:48", *(f"{name}:400" for name in OPTIMIZERS)]
-"""These get half the searches."""
+"""These get a quarter of the searches."""
 YARDSTICK = "random:96"
 SEED_GAP, HELD_OUT = 10_000, 16
 
@@ -122,7 +122,7 @@ def main() -> None:
 
     def results(row: str) -> Array:
         """Indexed [figure, task, search]."""
-        count = arguments.searches // (2 if row in SLOW_ROWS else 1)
+        count = arguments.searches // (4 if row in SLOW_ROWS else 1)
         for task in tasks:
             done = known.setdefault(f"{task} {row}", [])
             done += [search_once(task, row, number) for number in range(len(done), count)]
