@@ -62,7 +62,11 @@ def advance_to(learner, steps):
 def outcome_of(made):
     """Of its first seed, with the curve and the weights."""
     entry = Entry(made, made.run.seed)
-    return Task(entry, Wanted.RUN, Store().checkpointer(0, entry, False)).run(lambda news: None).outcome
+    return (
+        Task(entry, Wanted.RUN, Store().checkpointer(0, entry, False))
+        .run(lambda news: None)
+        .outcome
+    )
 
 
 def table_of(learner):

@@ -217,7 +217,7 @@ def test_unlike_agents_learn_and_one_leaves_early(agent):
 def test_an_atari_replay_takes_under_8_kb_a_step(overrides):
     small = "agent=dqn agent.num_envs=1 agent.replay_size=150 agent.steps_per_update=100 limit=200"
     learner = run_to_the_limit(
-        learner_for(experiment(f"{overrides} {small} policy=epsilon_greedy"))
+        learner_for(experiment(f"{overrides} {small} policy=epsilon_greedy policy.epsilon=1"))
     )
     replay = replay_of(learner)
     assert 84 * 84 < (replay.frames.nbytes + replay.steps.nbytes + replay.ages.nbytes) / 150 < 8000

@@ -82,7 +82,7 @@ def _facts(sample: Sample) -> Label:
     source = sample.source
     role = {_SWEEP: sample.name.strip(" ()")} if source.is_sweep else {}
     # A winner's searched keys are not among the settings, and neither are the defaults'.
-    searched = (source.summary or {}).get("best" if sample.has_policy else "default") or {}
+    searched = (source.summary or {}).get("best" if "winner" in sample.name else "default") or {}
     places = {_FOLDER: source.name, _PATH: source.folder.name}
     return source.settings | (searched if source.is_sweep else {}) | role | places
 
