@@ -93,4 +93,4 @@ def test_dir_and_help_show_the_functions():
     assert [name for name in dir(rlcli) if not name.startswith("_")] == rlcli.__all__
     text = pydoc.plain(pydoc.render_doc(rlcli))
     assert all(f" {name}(" in text for name in rlcli.__all__)
-    assert "train(overrides" in text
+    assert "a list of values makes a grid" in text
