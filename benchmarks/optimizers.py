@@ -43,8 +43,6 @@ DEVELOPMENT = {
     "policy.temperature=tag(log,interval(0.01,100))",
     "blob_dqn": f"{BLOB} env.size=3 limit=4000 {DQN} agent.n_step=int(interval(1,5)) "
     "agent.reward_scale=tag(log,interval(0.001,1))",
-}
-REPORTED = {
     "lake": f"env=gym env.id=FrozenLake8x8-v1 limit=25000 eval.episodes=100 {TABLE} {ALPHA} "
     "agent.initial_q=interval(0,1) policy.duration=int(tag(log,interval(200,25000)))",
     "taxi": "env=gym env.id=Taxi-v4 env.kwargs.is_rainy=true env.max_steps=50 limit=40000 "
@@ -52,6 +50,22 @@ REPORTED = {
     "agent.initial_q=interval(-20,20)",
     "lake_dqn": f"env=gym env.id=FrozenLake-v1 env.max_steps=60 limit=4000 {DQN} "
     "agent.advantage=interval(0,0.95)",
+}
+REPORTED = {
+    "cliff": "env=gym env.id=CliffWalkingSlippery-v1 env.max_steps=200 limit=10000 "
+    f"eval.episodes=100 {TABLE} {ALPHA} agent.initial_q=interval(-200,50)",
+    "windy": "env=windy env.gusts=true env.king_moves=true env.max_steps=100 agent=sarsa "
+    f"limit=10000 eval.episodes=200 {TABLE} {ALPHA} agent.trace_decay=interval(0,0.99) "
+    "agent.initial_q=interval(-50,10)",
+    "dyna": f"env.layout=dyna env.slip=0.3 agent=dyna_q limit=3000 eval.episodes=200 {TABLE} "
+    f"{ALPHA} agent.planning_steps=int(tag(log,interval(1,30))) agent.initial_q=interval(-2,2)",
+    "maze": "env.size=9 env.layout_seed=7 env.slip=0.4 agent=double_q policy=boltzmann limit=2500 "
+    f"eval.episodes=200 {ALPHA} agent.gamma=tag(logit,interval(0.8,0.999)) "
+    "policy.temperature=tag(log,interval(0.001,10)) agent.initial_q=interval(-2,2)",
+    "grid_dqn": f"env.layout=four_by_three env.slip=0.2 env.max_steps=50 limit=800 {DQN} "
+    "agent.reward_scale=tag(log,interval(0.1,100))",
+    "maze_dqn": f"env.size=7 env.layout_seed=3 env.slip=0.3 env.max_steps=100 limit=3000 {DQN} "
+    "agent.exploring_starts=interval(0,0.8) agent.advantage=interval(0,0.95)",
 }
 """No optimizer's defaults were chosen on these."""
 TASKS = DEVELOPMENT | REPORTED

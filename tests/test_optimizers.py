@@ -145,11 +145,27 @@ def test_the_costs_units_change_no_path_on_a_model(name):
     assert path(name, lambda *point: 1000 * bowl(*point) + 7, 32) == path(name, bowl, 32)
 
 
-def test_a_batch_on_a_model_is_spread_out():
-    search = settings_of("qmc on a model", 80).start(CUBE.cube(80), np.random.default_rng(0))
-    search.tell(np.array([bowl(*point) for point in search.ask(0)]))
-    batch = search.ask(0.2)
-    assert np.sort(np.linalg.norm(batch[:, None] - batch, axis=2))[:, 1].min() > 0.1
+def test_a_batch_on_a_model_is_spread_out(monkeypatch):
+    def spacing(seed):
+        settings = settings_of("qmc on a model", 80)
+        search = settings.start(CUBE.cube(80), np.random.default_rng(seed))
+        search.tell(np.array([bowl(*point) for point in search.ask(0)]))
+        batch = search.ask(0.2)
+        return np.sort(np.linalg.norm(batch[:, None] - batch, axis=2))[:, 1].mean()
+
+    spread = sum(map(spacing, range(3)))
+    monkeypatch.setattr(CostModel, "covariance", lambda _, points: lambda _: np.zeros(len(points)))
+    assert spread > 2 * sum(map(spacing, range(3)))
+
+
+def test_the_walls_are_reached_where_the_cost_leads_there_and_not_for_noise():
+    def at_walls(cost):
+        points = [list(point.values()) for point in path("sa on a model", cost, 80)]
+        return (abs(np.array(points[-32:]) - 0.5) > 0.45).mean(0)
+
+    noise = np.random.default_rng(0)
+    assert at_walls(lambda *_: noise.normal()).mean() < 0.15
+    assert at_walls(lambda x, y, z: x + 0.05 * noise.normal())[0] > 0.5
 
 
 def test_a_long_search_needs_few_models():
@@ -158,9 +174,11 @@ def test_a_long_search_needs_few_models():
 
 
 def test_scores_by_hand():
-    raw = np.array([-1, -0.5, 0, math.log(2), math.log(1001), math.log(1001) + 0.5])
-    expected = (raw - raw.mean()) / raw.std()
-    assert scores(np.array([1, 2, 3, 5, 2003, math.inf])) == pytest.approx(expected, abs=1e-7)
+    # The standard normal's quantiles at 1/8, 4/8 for the tie of ranks 2 and 3, and 7/8.
+    expected = np.array([0, -1.1503, 1.1503, 0]) / (1.1503 / math.sqrt(2))
+    assert scores(np.array([2003, 1, math.inf, 2003])) == pytest.approx(expected)
+    uneven = scores(np.array([5.0, 1, 2, 3, 4]))
+    assert uneven[0] / uneven[4] == pytest.approx(1.28155 / 0.52440, 1e-4)
 
 
 def test_the_model_learns_from_more_trials_than_it_has_points():

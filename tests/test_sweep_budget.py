@@ -170,6 +170,15 @@ def test_the_model_ranks_a_lucky_trial_by_its_neighbours():
     assert found.ranking(by_model=True).index(lucky) > 15
 
 
+def test_the_leaders_of_a_race_are_not_copies_of_one_setting():
+    places = [0.2, 0.201, 0.202, 0.8, 0.801, 0.802, *np.linspace(0.4, 0.6, 6), 0, 0.02, 0.98, 1]
+    costs = [0, 3, 4, 1, 2, 5, *[9] * 10]
+    trials = [Trial(n, {"x": x}, costs[n], position=[x]) for n, x in enumerate(places)]
+    first, second, *_ = ranked = Findings(Space({"x": Interval(0, 1)}), trials).ranking(True)
+    assert abs(first.point["x"] - second.point["x"]) == pytest.approx(0.6, abs=0.01)
+    assert sorted(trial.number for trial in ranked) == list(range(16))
+
+
 def test_an_edge_is_named_only_where_the_range_could_be_wider():
     ranges = dict.fromkeys("abcd", Interval(0.01, 1, "log")) | {"e": Choices((1, 2))}
     winner = Trial(0, {"a": 0.0105, "b": 0.02, "c": 1, "d": 1, "e": 1})

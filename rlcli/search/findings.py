@@ -2,7 +2,6 @@
 was held back by its ranges."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +20,9 @@ LEAST_EXPLAINED = 0.4
 """Of the costs' variance. Below this, the model may have fitted only noise."""
 EDGE = 0.03
 """A value this near an end, as a share of its range, lies at the edge."""
+REDUNDANCY, SPREAD_LEADERS = 0.3, 64
+"""Among so many leaders, a trial just like a better one ranks this many deviations lower. Racing
+near copies of one setting would decide nothing."""
 _SAMPLES = 512
 
 
@@ -29,26 +31,27 @@ class Findings:
         self._space, self._trials = space, trials
         self._positions = np.array([trial.position for trial in trials])
 
-    @cached_property
-    def _model(self) -> "CostModel":
+    def _model(self, **prior: float) -> "CostModel":
         from rlcli.search.optimizers.cost_model import CostModel, one_thread  # slow to import
 
-        model = CostModel(len(self._space.ranges))
+        model = CostModel(len(self._space.ranges), **prior)
         with one_thread():
             model.fit(self._positions, np.array([trial.cost for trial in self._trials]))
         return model
 
-    def _expected(self, positions: np.ndarray) -> np.ndarray:
-        from rlcli.search.optimizers.cost_model import one_thread
-
-        with one_thread():
-            return self._model.predict(positions)[0]
-
     def ranking(self, by_model: bool) -> list[Trial]:
         """The complete trials, best first."""
-        costs = self._expected(self._positions) if by_model else [t.cost for t in self._trials]
-        ranked = (self._trials[at] for at in np.argsort(costs, kind="stable"))
-        return [trial for trial in ranked if trial.status == "complete"]
+        complete = [trial for trial in self._trials if trial.status == "complete"]
+        if not by_model:
+            return sorted(complete, key=lambda trial: trial.cost)
+        model, positions = self._model(), np.array([trial.position for trial in complete])
+        costs, overlap, leaders = _expected(model, positions), np.zeros(len(complete)), []
+        for _ in complete[:SPREAD_LEADERS]:
+            leaders.append(at := int((costs + REDUNDANCY * overlap).argmin()))
+            costs[at] = np.inf
+            overlap = np.maximum(overlap, model.likeness(positions, positions[at]))
+        rest = np.argsort(costs, kind="stable")[: len(complete) - len(leaders)]
+        return [complete[at] for at in (*leaders, *rest)]
 
     def importance(self) -> dict[str, float] | None:
         """Each key's share of the total effects on the model (Sobol's, by Jansen's estimator),
@@ -56,13 +59,14 @@ class Findings:
         keys, costs = list(self._space.ranges), {trial.cost for trial in self._trials}
         if len(keys) < 2 or len(self._trials) < TRIALS_PER_KEY * len(keys) or len(costs) < 2:
             return None
-        if self._model.noise > 1 - LEAST_EXPLAINED:
+        model = self._model(bowl=0)  # which would lend every key some effect
+        if model.noise > 1 - LEAST_EXPLAINED:
             return None
         first, second = np.random.default_rng(0).random((2, _SAMPLES, len(keys)))
-        base = self._expected(first)
+        base = _expected(model, first)
         effects = np.array(
             [
-                np.square(self._expected(np.where(own, second, first)) - base).mean()
+                np.square(_expected(model, np.where(own, second, first)) - base).mean()
                 for own in np.eye(len(keys), dtype=bool)
             ]
         )
@@ -80,3 +84,10 @@ class Findings:
             elif value >= values.at(1 - EDGE) and values.high != keys[key].most:
                 found[key] = "upper"
         return found
+
+
+def _expected(model: "CostModel", positions: np.ndarray) -> np.ndarray:
+    from rlcli.search.optimizers.cost_model import one_thread
+
+    with one_thread():
+        return model.predict(positions)[0]

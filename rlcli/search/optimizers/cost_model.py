@@ -4,15 +4,20 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import linalg, optimize, spatial
+from scipy import linalg, optimize, spatial, special, stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from threadpoolctl import ThreadpoolController
 
 from rlcli.kernels import Array
 
-MOST_POINTS, MOST_TRIALS = 128, 2048
+MOST_POINTS, MOST_TRIALS = 256, 2048
 """A fit's time is cubic in its points, so further trials are averaged into the nearest point."""
+KERNEL_POINTS = 128
+"""The kernel's parameters, which take many fits, are learnt from so many trials."""
+BOWL = 1.5
+"""Before any trial, the cube's corners are expected to cost this many deviations more than its
+middle. A flat prior is least sure at the walls, and an optimist then spends its runs there."""
 REFIT_GROWTH = 1.4
 """The kernel's parameters are learnt again when the trials have grown by this factor."""
 _BLAS = ThreadpoolController()
@@ -26,7 +31,8 @@ def one_thread() -> Any:
 class CostModel:
     """Its values are those of `scores`."""
 
-    def __init__(self, dimensions: int) -> None:
+    def __init__(self, dimensions: int, bowl: float = BOWL) -> None:
+        self._bowl = bowl
         # The prior keeps the parameters in check, so their bounds are only a safeguard.
         shape = Matern(np.full(dimensions, 0.5), (1e-3, 1e3), nu=2.5)
         self._kernel = ConstantKernel(1.0, (1e-6, 1e4)) * shape + WhiteKernel(0.2, (1e-9, 1e2))
@@ -41,12 +47,14 @@ class CostModel:
     def fit(self, points: Array, costs: Array) -> None:
         kept = _spaced(len(costs), MOST_TRIALS)
         points, values = points[kept], scores(costs[kept])
+        is_flat, values = not values.any(), values - self._prior_mean(points)
         centres, counts = _spaced(len(points), MOST_POINTS), np.ones(len(points))
-        if len(costs) >= REFIT_GROWTH * self._learnt_from and values.any():
+        if len(costs) >= REFIT_GROWTH * self._learnt_from and not is_flat:
             learner = GaussianProcessRegressor(
                 self._kernel, alpha=1e-6, optimizer=self._most_probable
             )
-            self._kernel = learner.fit(points[centres], values[centres]).kernel_
+            few = _spaced(len(points), KERNEL_POINTS)
+            self._kernel = learner.fit(points[few], values[few]).kernel_
             self._learnt_from = len(costs)
         if len(centres) < len(points):
             nearest = spatial.KDTree(points[centres]).query(points)[1]
@@ -57,6 +65,9 @@ class CostModel:
             self._kernel.k1, alpha=self.noise / counts, optimizer=None
         ).fit(points, values)
         self._whiten = linalg.solve_triangular(self._process.L_, np.eye(len(points)), lower=True).T
+
+    def _prior_mean(self, points: Array) -> Array:
+        return np.asarray(self._bowl * (np.square(2 * points - 1).mean(1) - 1 / 3))
 
     def _most_probable(
         self, objective: Callable[[Array], tuple[float, Array]], start: Array, bounds: Array
@@ -77,7 +88,12 @@ class CostModel:
         """Means and variances. The regressor's own method spends most of its time on checks."""
         near = self._process.kernel_(points, self._process.X_train_)
         explained = np.square(near @ self._whiten).sum(1)
-        return near @ self._process.alpha_, self._kernel.k1.k1.constant_value - explained
+        mean = self._prior_mean(points) + near @ self._process.alpha_
+        return mean, self._kernel.k1.k1.constant_value - explained
+
+    def likeness(self, points: Array, other: Array) -> Array:
+        """To one other point, from 0 to 1, with each key weighed by how much it matters."""
+        return np.asarray(self._kernel.k1.k2(points, other[None])[:, 0])
 
     def covariance(self, points: Array) -> Callable[[int], Array]:
         """Gives one column of it at a time."""
@@ -91,14 +107,7 @@ def _spaced(count: int, most: int) -> Array:
 
 
 def scores(costs: Array) -> Array:
-    """Standardised costs, with those above the median on a log scale so that one ruinous trial
-    cannot flatten the rest. A failure is worse than any. Ranks would lose how much better the
-    best trials are."""
-    values, sound = np.zeros(len(costs)), np.isfinite(costs)
-    if sound.any():
-        offsets = costs[sound] - np.median(costs[sound])
-        offsets /= -offsets.min() or offsets.max() or 1
-        values[sound] = np.where(offsets > 0, np.log1p(abs(offsets)), offsets)
-        values[~sound] = values.max() + 0.5
-    # Rounded, so that the cost's units do not reach even the last digit.
-    return np.asarray(((values - values.mean()) / (values.std() or 1)).round(8))
+    """The costs' ranks, spread as a standard normal is. So ruinous trials cannot flatten the
+    differences among good ones, and a failure is merely the worst."""
+    values = special.ndtri((stats.rankdata(costs) - 0.5) / len(costs))
+    return np.asarray((values - values.mean()) / (values.std() or 1))

@@ -14,7 +14,7 @@ from rlcli.search.optimizers.annealer import Annealer, geometric
 from rlcli.search.optimizers.cost_model import CostModel, one_thread
 from rlcli.search.optimizers.optimizer import Cube, Notes, Search
 
-OPTIMISM = 4.0, 2.0
+OPTIMISM = 5.0, 2.5
 """The annealer's energy is the model's mean less this many deviations, at the start and the end."""
 BEST_STARTS, RANDOM_STARTS = 32, 128
 GROWTH, WIDEST = 16, 128
