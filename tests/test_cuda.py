@@ -32,6 +32,13 @@ NETWORKS = {
     "lstm": "env=maze env.observation=view agent.network=lstm",
     "conv_lstm": "env=maze env.observation=view agent.network=conv_lstm",
     "two_players": "env=pong",
+    "recipe": "env=gym env.id=CartPole-v1 agent.n_step_cut=false",
+    "masks": "env=gym env.id=Taxi-v4 agent.n_step_cut=false",
+    "anchored": "env=blob agent.centre=false agent.anchor=0 agent.normalise_inputs=true",
+    "mean_image": "env=blob agent.network=cnn agent.centre=false agent.normalise_inputs=true "
+    "agent.frames=2",
+    "munchausen": "env=maze agent=munchausen",
+    "qr_dqn": "env=maze agent=qr_dqn",
 }
 # Priorities and dropout let the two devices draw different samples, so they are not compared.
 EVERY_NETWORK = NETWORKS | {
@@ -89,6 +96,13 @@ def test_a_maze_is_solved_on_the_gpu_and_the_run_opens_without_one():
     printed = subprocess.check_output([sys.executable, "-c", check], env=hidden, text=True)
     device, regret = printed.split()
     assert (device, float(regret)) == ("cpu", 0)
+
+
+def test_seeds_learn_the_same_in_workers_as_in_turn():
+    shared = f"agent=dqn {NETWORKS['cnn']} device=cuda seeds=3 limit=20000 eval.episodes=50"
+    alone, spread = (rlcli.train(f"{shared} workers={n}", out=f"run{n}")[0] for n in (1, 2))
+    assert len(set(alone["returns"])) == 3
+    assert spread["returns"] == alone["returns"]
 
 
 def test_auto_takes_the_gpu_for_a_convolution():

@@ -18,7 +18,6 @@ from support import (
     replay_of,
     run_to_the_limit,
     same_weights,
-    saved_set,
 )
 from torch.nn import functional
 
@@ -159,10 +158,6 @@ def test_an_update_keeps_to_its_device_and_never_reads_a_value(network, monkeypa
     def adam(*lists, lr, **_):  # which has no fused form there
         stepped.extend([lr, *(part for each in lists for part in each)])
 
-    def stand_in(tensor, **_):
-        fetched.append(tensor)
-        return np.zeros(tensor.shape, np.float32)
-
     switches = "agent.advantage=0.5 agent.priority=0.5 agent.double=true agent.dueling=true "
     switches += (
         "agent.gradient_clip=1 agent.num_envs=2 agent.steps_per_update=4 "
@@ -173,9 +168,10 @@ def test_an_update_keeps_to_its_device_and_never_reads_a_value(network, monkeypa
     request.addfinalizer(lambda: torch.__future__.set_swap_module_params_on_conversion(False))
     learner = made.agent.learner(made.training(0)._replace(device="meta"))
     monkeypatch.setattr("rlcli.core.torch_trainer.adam", adam)
-    monkeypatch.setattr(torch.Tensor, "numpy", stand_in)
-    saved_set(advance_to(learner, 4), "target")
+    monkeypatch.setattr("rlcli.backends.torch.launch._fetch", lambda part, _: fetched.append(part))
+    advance_to(learner, 4)
     assert stepped
+    assert fetched
     assert all(part.is_meta for part in stepped + fetched)
 
 
@@ -218,10 +214,11 @@ def test_a_gpu_that_the_build_cannot_use_is_not_taken(gpu, monkeypatch):
 
 
 @pytest.mark.parametrize("network", ["cnn", "module"])
-@pytest.mark.parametrize(("asked", "graphs"), [("", 0), ("agent.cuda_graph=true", 1)])
-def test_no_cuda_graph_is_made_unasked(network, asked, graphs, monkeypatch):
-    made, captured = experiment(f"agent=dqn agent.centre=false {NETWORKS[network]} {asked}"), []
-    monkeypatch.setattr("rlcli.core.torch_trainer.Captured", lambda *given: captured.append(given))
+@pytest.mark.parametrize(("asked", "has_graphs"), [("", False), ("agent.cuda_graph=true", True)])
+def test_no_cuda_graph_is_made_unasked(network, asked, has_graphs, monkeypatch):
+    made, graphs = experiment(f"agent=dqn agent.centre=false {NETWORKS[network]} {asked}"), []
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: graphs.append("made"))
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
     monkeypatch.setattr(torch.nn.Module, "to", lambda module, device: module)
     made.agent.learner(made.training(0)._replace(device="cuda"))
-    assert len(captured) == graphs
+    assert bool(graphs) == has_graphs

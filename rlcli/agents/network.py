@@ -100,7 +100,7 @@ class NetworkAgent(Agent, ABC):
         float, Key("aid: share of the environments whose episodes start anywhere", least=0, most=1)
     ]
     exploring_steps: Annotated[int, Key("cap on an episode that starts anywhere", least=1)]
-    cuda_graph: Annotated[bool, Key("on a GPU, replay the update as a CUDA graph")]
+    cuda_graph: Annotated[bool, Key("on a GPU, replay acting and updates as CUDA graphs")]
 
     family, step_effort = "network", 1_000
     textbook = Agent.textbook | {"n_step": 1, "target_rate": 1, "loss": "huber", "priority": 0}
@@ -141,9 +141,9 @@ class NetworkAgent(Agent, ABC):
         latest = (self.frames - 1) * (space.shape or (0,))[-1]
         one_hot = self.one_hot and not game.has_images and np.issubdtype(space.dtype, np.integer)
         channel = game.player_channel if self.centre else self.anchor
-        centring = None if channel is None else latest + channel, not self.centre
+        centre_on = None if channel is None else latest + channel
         scaling = self.contrast, self.normalise_inputs, self._convolves(game)
-        return Inputs(space, self.frames, *centring, one_hot, *scaling)
+        return Inputs(space, self.frames, centre_on, not self.centre, one_hot, *scaling)
 
     def architecture(self, game: Game) -> Architecture:
         convolutions = []

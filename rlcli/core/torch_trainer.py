@@ -17,7 +17,7 @@ from torch.optim.adam import adam
 from rlcli.backends.architecture import ADAM_BETAS, ADAM_EPSILON
 from rlcli.backends.q_network import Weights
 from rlcli.backends.torch.arithmetic import match_thread, repeatable
-from rlcli.backends.torch.capture import Captured
+from rlcli.backends.torch.launch import Launch, staged
 from rlcli.backends.torch.network import Build, Network, seeded
 from rlcli.core.replay import ReplayBuffer
 from rlcli.core.sampler import Sampler, follow_reward_unit, learn_errors, sample
@@ -73,23 +73,33 @@ class TorchTrainer:
         self._sets: dict[str, Any] = dict(zip(SAVED_SETS, sets, strict=True))
         self.arithmetic = partial(repeatable, self._online.is_large(len(sampler.batch)))
 
-        # A minibatch always arrives in the same arrays, as a CUDA graph needs.
-        steps, rows = len(sampler.batch), sampler.rows
-        self._shape = training.architecture.inputs.space.shape or (1,)
-        self._frames = buffer.frames.view(training.architecture.inputs.space.dtype)
-        self._stack = np.zeros((*rows.shape, self._frames.shape[1]), self._frames.dtype)
-        self._whole, self._real = np.zeros((2, steps), np.int64), np.zeros((3, steps), np.float32)
-        self._legal = np.ones((2, steps, buffer.masks.shape[2]), bool)
-        self._clock = np.zeros(2, np.float32)
-        staged = self._stack, self._whole, self._real, self._legal, self._clock
-        self._staged = [*map(torch.from_numpy, staged)]
+        # The device is always given the same arrays, as a CUDA graph needs.
+        def room(kind: Any, *shape: int) -> Array:
+            return staged(np.zeros(shape, kind), device)
+
+        steps, inputs = len(sampler.batch), training.architecture.inputs
+        self._shape = inputs.space.shape or (1,)
+        self._frames = frames = buffer.frames.view(inputs.space.dtype)
+        self._scaling = room(float, 2, inputs.frame_size * inputs.is_normalised)
+        self._seen = room(frames.dtype, *acting.rows.shape, frames.shape[1])
+        self._q, self._state = room(np.float32, *acting.q.shape), room(np.float32, *memory.shape)
+        self._stack = room(frames.dtype, *sampler.rows.shape, frames.shape[1])
+        self._whole, self._real = room(np.int64, 2, steps), room(np.float32, 3, steps)
+        self._legal = room(bool, 2, steps, buffer.masks.shape[2])
+        self._clock, self._errors = room(np.float32, 2), room(np.float32, steps)
+        self._launch = launch = partial(Launch, device=device, as_graph=cuda_graph)
+        self._acting = launch(
+            self._act, (self._scaling, self._seen, self._state), (self._q, self._state)
+        )
+        minibatch = self._stack, self._whole, self._real, self._legal
+        self._stepping = launch(
+            self._step, (self._scaling, self._clock, *minibatch), [self._errors]
+        )
+        self._following: dict[float, Launch] = {}
         is_plain = device == "cpu" and network.is_built_in and not self._is_recurrent
         self._helper = None
         if is_plain and steps > 1 and self._stack.size >= SPLIT_INPUTS:
             self._helper = ThreadPoolExecutor(1, initializer=match_thread)
-        self._captured: Callable[[], Tensor] | None = None
-        if cuda_graph and device == "cuda":
-            self._captured = Captured(self._step, self._staged)
 
     own = network = minibatch = property(lambda self: self)
 
@@ -99,25 +109,20 @@ class TorchTrainer:
         return own.act, own.prepare, own.aim, own.finish, own.update_target
 
     def act(self, frames: Array, rows: Array, q: Array) -> None:
-        memory, heads = self._memory, self._buffer.heads
-        self._follow_scaling(self._online)
-        if memory.size:
-            memory[:, self._buffer.ages[heads] == 0] = 0
-        stack = self._frames[rows].reshape(*rows.shape, *self._shape)
-        given = (torch.from_numpy(part).to(self._device) for part in (stack, memory))
-        with torch.inference_mode():
-            values, state = self._online(next(given), 1, next(given).flatten(0, 1))
-        q[...], memory[...] = (
-            values.numpy(force=True),
-            state.numpy(force=True).reshape(memory.shape),
-        )
+        self._stage_scaling()
+        np.take(self._frames, rows, 0, self._seen, "clip")
+        if self._is_recurrent:
+            self._memory[:, self._buffer.ages[self._buffer.heads] == 0] = 0
+            self._state[...] = self._memory
+        self._acting()
+        q[...], self._memory[...] = self._q, self._state
 
     def prepare(self, buffer: ReplayBuffer, progress: Array, rate: float) -> None:
         batch, self._updates = self.sampler.batch, int(progress[0]["updates"])
         if (factor := _sample(self.sampler, buffer, progress)) != 1:
             self._online.scale_outputs(factor)
             self._target.scale_outputs(factor)
-        self._follow_scaling(self._online, self._target)
+        self._stage_scaling()
         np.take(self._frames, self.sampler.rows, 0, self._stack, "clip")
         self._whole[...], self._real[...] = ([batch[n] for n in names] for names in (_WHOLE, _REAL))
         if self._legal.size:
@@ -128,19 +133,16 @@ class TorchTrainer:
         """With Adam's step, so that one CUDA graph holds all the work."""
         draws = seeded(int(self.sampler.key) ^ self._updates, self._device)
         with nullcontext() if self._online.is_built_in else draws:
-            if self._captured:
-                errors = self._captured()
-            else:
-                errors = self._step(*(part.to(self._device) for part in self._staged))
-        self.sampler.batch["error"] = errors.numpy(force=True)
+            self._stepping()
+        self.sampler.batch["error"] = self._errors
 
     def finish(self, progress: Array, rate: float) -> float:
         return _learn_errors(self.sampler, self._training.is_huber)
 
-    @torch.no_grad()
     def update_target(self, share: float) -> None:
-        for name, part in self._online.trained.items():
-            self._target.trained[name].lerp_(part, share)
+        if share not in self._following:
+            self._following[share] = self._launch(partial(self._follow, share), (), ())
+        self._following[share]()
 
     def tensors(self, which: str) -> Weights:
         return self._online.saved(self._sets[which])
@@ -148,25 +150,38 @@ class TorchTrainer:
     def load(self, which: str, tensors: Weights) -> None:
         self._online.load(self._sets[which], tensors)
 
-    def _follow_scaling(self, *networks: Network) -> None:
-        scaling = self._buffer.scaling
-        for network in networks if len(scaling.moments) else ():
-            network.set_scaling(scaling.offsets, scaling.scales)
+    def _stage_scaling(self) -> None:
+        if self._scaling.size:
+            scaling = self._buffer.scaling
+            self._scaling[0], self._scaling[1] = scaling.offsets, scaling.scales
 
-    def _step(
-        self, stack: Tensor, whole: Tensor, real: Tensor, legal: Tensor, clock: Tensor
-    ) -> Tensor:
-        """Gives each sample's error. Nothing here waits for a GPU."""
+    @torch.inference_mode()
+    def _act(self, scaling: Tensor, seen: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        if scaling.numel():
+            self._online.set_scaling(*scaling)
+        q, state = self._online(seen.unflatten(2, self._shape), 1, state.flatten(0, 1))
+        return q, state
+
+    @torch.no_grad()
+    def _follow(self, share: float) -> tuple[()]:
+        for name, part in self._online.trained.items():
+            self._target.trained[name].lerp_(part, share)
+        return ()
+
+    def _step(self, scaling: Tensor, clock: Tensor, *minibatch: Tensor) -> tuple[Tensor]:
+        """Gives each sample's error."""
+        for network in (self._online, self._target) if scaling.numel() else ():
+            network.set_scaling(*scaling)
         if self._helper:
-            own, other = zip(*(p.chunk(2, 1) for p in (stack, whole, real, legal)), strict=True)
+            own, other = zip(*(p.chunk(2, 1) for p in minibatch), strict=True)
             helped = self._helper.submit(self._gradients, *other)
             (errors, gradients), (more_errors, more) = self._gradients(*own), helped.result()
             errors = torch.cat([errors, more_errors])
             gradients = [one.add_(two) for one, two in zip(gradients, more, strict=True)]
         else:
-            errors, gradients = self._gradients(stack, whole, real, legal)
+            errors, gradients = self._gradients(*minibatch)
         self._descend(list(self._online.trained.values()), gradients, *clock)
-        return errors
+        return (errors,)
 
     def _gradients(
         self, stack: Tensor, whole: Tensor, real: Tensor, legal: Tensor

@@ -57,7 +57,7 @@ class Exported(nn.Module):
         self.network = network = agent.torch_network(self._game)
         network.load(network.trained, weights)
         *scaling, self._unit = network.architecture.scaling_of(weights)
-        network.set_scaling(*scaling)
+        network.set_scaling(*map(torch.tensor, scaling))
         inputs = network.architecture.inputs
         self._kind = torch.int64 if inputs.is_one_hot else network.offset.dtype
         if inputs.frames > 1:

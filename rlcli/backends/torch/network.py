@@ -40,7 +40,7 @@ class Network(nn.Module):
             kind = torch.float64 if inputs.space.dtype.itemsize > 4 else torch.float32
             for name in ("offset", "scale"):
                 self.register_buffer(name, torch.zeros(inputs.bounds[0].shape, dtype=kind))
-            self.set_scaling(*inputs.fixed_scaling())
+            self.set_scaling(*map(torch.tensor, inputs.fixed_scaling()))
         with seeded(key, "cpu"):
             self.layers = _checked(build, architecture) if build else Layers(architecture)
         self.trained = {n: part for n, part in self.layers.named_parameters() if part.requires_grad}
@@ -82,15 +82,13 @@ class Network(nn.Module):
             outputs = advantages + (outputs[:, -1:] - advantages.mean(1, keepdim=True))
         return outputs, state
 
-    def set_scaling(self, offsets: Array, scales: Array) -> None:
+    def set_scaling(self, offsets: Tensor, scales: Tensor) -> None:
         """From those for one observation."""
         inputs = self.architecture.inputs
         for own, given in (
             () if inputs.is_one_hot else ((self.offset, offsets), (self.scale, scales))
         ):
-            own.copy_(
-                torch.from_numpy(np.tile(given.reshape(inputs.space.shape or ()), inputs.frames))
-            )
+            own.copy_(given.reshape(inputs.space.shape or (1,)).tile(inputs.frames))
 
     @torch.no_grad()
     def scale_outputs(self, factor: float) -> None:
@@ -172,7 +170,7 @@ def _centred(images: Tensor, channel: Tensor) -> Tensor:
 def torch_predictor(network: Network, weights: Weights, device: str) -> Predict:
     network.load(network.trained, weights)
     offsets, scales, unit = network.architecture.scaling_of(weights)
-    network.set_scaling(offsets, scales)
+    network.set_scaling(torch.tensor(offsets), torch.tensor(scales))
     network.to(device)
 
     def values(stack: Array, state: Array) -> tuple[Array, Array]:
