@@ -50,7 +50,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/targets.py
 	$(BIN)/python benchmarks/coverage_of_intervals.py
 	$(BIN)/python benchmarks/textbook.py
-	$(BIN)/python benchmarks/boards.py seed=100
+	$(BIN)/python benchmarks/boards.py seed=101
 	$(BIN)/python benchmarks/recipe.py
 	for agent in dqn dqn_2015 munchausen qr_dqn pqn; do \
 		$(BIN)/python benchmarks/recipe.py classic harder agent=$$agent seeds=1 && \
