@@ -18,6 +18,7 @@ agent:
   learning_starts: = min(10000, limit // 10)
   target_every: = steps_per_update
   target_rate: 0.02
+  n_step: 8
   advantage: 0.5
   reward_clip: 1.0
 policy:
