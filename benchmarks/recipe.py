@@ -39,12 +39,12 @@ SECTIONS = {
         Task("minatar:MinAtar/SpaceInvaders-v1", 1_000_000, 44),
     ],
     "unseen": [
-        Task("butterfly/knights_archers_zombies-v11", 50_000, keys="env=pettingzoo"),
-        Task("minigrid:MiniGrid-DistShift1-v0", 100_000),
-        Task("minigrid:MiniGrid-SimpleCrossingS9N1-v0", 100_000),
-        Task("minigrid:MiniGrid-Unlock-v0", 100_000),
-        Task("minatar:MinAtar/Freeway-v1", 300_000),
-        Task("ALE/Boxing-v5", 100_000, keys="env.kwargs.obs_type=ram"),
+        Task("minigrid:MiniGrid-KeyCorridorS3R1-v0", 100_000),
+        Task("minigrid:MiniGrid-RedBlueDoors-6x6-v0", 100_000),
+        Task("minigrid:MiniGrid-LavaCrossingS9N1-v0", 100_000),
+        Task("minigrid:MiniGrid-MemoryS7-v0", 100_000),
+        Task("ALE/Breakout-v5", 100_000, keys="env.kwargs.obs_type=ram"),
+        Task("ALE/SpaceInvaders-v5", 100_000, keys="env.kwargs.obs_type=ram"),
     ],
     "atari": [Task("ALE/Pong-v5", 1_000_000, 15, "seeds=1")],
 }
