@@ -206,10 +206,8 @@ def test_workers_end_with_the_command(ending):
         if process.poll() is None:
             process.kill()
     if ending == "ctrl-c":
-        assert (process.returncode, errors.splitlines()[2:]) == (
-            130,
-            [b"Interrupted. To go on: rlcli resume run"],
-        )
+        said = [line for line in errors.splitlines()[2:] if not line.startswith(b"training: ")]
+        assert (process.returncode, said) == (130, [b"Interrupted. To go on: rlcli resume run"])
         assert set(Path().glob("run/resume/*/state*")) - saved
     _, alive = psutil.wait_procs(workers, timeout=2)
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)

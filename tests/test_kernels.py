@@ -84,7 +84,7 @@ print(len(compilations.buffer))
 
 
 def test_a_second_process_compiles_no_loop_and_needs_no_game_that_the_first_had():
-    exec(TRAINING, {})
+    printed_by(TRAINING)
     learner_for(experiment(PLAIN_DQN, Counter(top=1, cap=1)))
     assert printed_by(TRAINING) == ["0"]
 

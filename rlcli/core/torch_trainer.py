@@ -88,13 +88,9 @@ class TorchTrainer:
         self._legal = room(bool, 2, steps, buffer.masks.shape[2])
         self._clock, self._errors = room(np.float32, 2), room(np.float32, steps)
         self._launch = launch = partial(Launch, device=device, as_graph=cuda_graph)
-        self._acting = launch(
-            self._act, (self._scaling, self._seen, self._state), (self._q, self._state)
-        )
+        self._acting = launch((self._scaling, self._seen, self._state), (self._q, self._state))
         minibatch = self._stack, self._whole, self._real, self._legal
-        self._stepping = launch(
-            self._step, (self._scaling, self._clock, *minibatch), [self._errors]
-        )
+        self._stepping = launch((self._scaling, self._clock, *minibatch), [self._errors])
         self._following: dict[float, Launch] = {}
         is_plain = device == "cpu" and network.is_built_in and not self._is_recurrent
         self._helper = None
@@ -114,7 +110,7 @@ class TorchTrainer:
         if self._is_recurrent:
             self._memory[:, self._buffer.ages[self._buffer.heads] == 0] = 0
             self._state[...] = self._memory
-        self._acting()
+        self._acting(self._act)
         q[...], self._memory[...] = self._q, self._state
 
     def prepare(self, buffer: ReplayBuffer, progress: Array, rate: float) -> None:
@@ -133,7 +129,7 @@ class TorchTrainer:
         """With Adam's step, so that one CUDA graph holds all the work."""
         draws = seeded(int(self.sampler.key) ^ self._updates, self._device)
         with nullcontext() if self._online.is_built_in else draws:
-            self._stepping()
+            self._stepping(self._step)
         self.sampler.batch["error"] = self._errors
 
     def finish(self, progress: Array, rate: float) -> float:
@@ -141,8 +137,8 @@ class TorchTrainer:
 
     def update_target(self, share: float) -> None:
         if share not in self._following:
-            self._following[share] = self._launch(partial(self._follow, share), (), ())
-        self._following[share]()
+            self._following[share] = self._launch((), ())
+        self._following[share](partial(self._follow, share))
 
     def tensors(self, which: str) -> Weights:
         return self._online.saved(self._sets[which])

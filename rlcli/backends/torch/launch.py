@@ -13,6 +13,7 @@ from torch import Tensor
 
 from rlcli.kernels import Array
 
+Work = Callable[..., Sequence[Tensor]]
 WARM_UP_CALLS = 3
 """Ordinary calls before a graph is captured, in which the libraries set themselves up."""
 
@@ -24,48 +25,48 @@ def staged(like: Array, device: str) -> Array:
 
 class Launch:
     """A call gives `work` what the `given` arrays hold at the time, and puts its results into
-    `answers`. For a graph, `work` must do the same each time, and never wait for the GPU."""
+    `answers`. For a graph, `work` must do the same each time, and never wait for the GPU. It is
+    not kept, as that would tie its owner's memory up in a reference cycle."""
 
     def __init__(
         self,
-        work: Callable[..., Sequence[Tensor]],
         given: Sequence[Array],
         answers: Sequence[Array],
         device: str,
         as_graph: bool,
     ) -> None:
-        self._work, self._device, self._calls = work, device, 0
+        self._device, self._calls = device, 0
         self._given, self._answers = ([*map(torch.from_numpy, each)] for each in (given, answers))
         self._graph = torch.cuda.CUDAGraph() if as_graph and device == "cuda" else None
 
-    def __call__(self) -> None:
+    def __call__(self, work: Work) -> None:
         self._calls += 1
         if self._graph is None:
-            self._run()
+            self._run(work)
         elif self._calls <= WARM_UP_CALLS:
             _side_stream().wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(_side_stream()):
-                self._run()
+                self._run(work)
             torch.cuda.current_stream().wait_stream(_side_stream())
         else:
             if self._calls == WARM_UP_CALLS + 1:
-                self._capture(self._graph)
+                self._capture(work, self._graph)
             self._graph.replay()
         if self._device == "cuda" and self._answers:
             torch.cuda.current_stream().synchronize()
 
-    def _run(self) -> None:
-        results = self._work(*(part.to(self._device, non_blocking=True) for part in self._given))
+    def _run(self, work: Work) -> None:
+        results = work(*(part.to(self._device, non_blocking=True) for part in self._given))
         for answer, result in zip(self._answers, results, strict=True):
             _fetch(result, answer)
 
-    def _capture(self, graph: torch.cuda.CUDAGraph) -> None:
+    def _capture(self, work: Work, graph: torch.cuda.CUDAGraph) -> None:
         # Collecting an older graph in the middle of a capture would spoil the capture.
         was_collecting = gc.isenabled()
         gc.disable()
         try:
             with torch.cuda.graph(graph, stream=_side_stream(), capture_error_mode="thread_local"):
-                self._run()
+                self._run(work)
         finally:
             if was_collecting:
                 gc.enable()
