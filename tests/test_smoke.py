@@ -113,7 +113,7 @@ def test_every_table_solves_the_default_maze():
 
 @pytest.mark.parametrize("optimizer", options("optimizer"))
 def test_every_optimizer_finds_a_good_policy(optimizer):
-    (result,) = rlcli("sweep", f"optimizer={optimizer}", "sweep.trials=40", "sweep.race_seeds=20")
+    (result,) = rlcli("sweep", f"optimizer={optimizer}", "sweep.trials=40")
     trials = list(csv.DictReader(Path(result["dir"], "trials.csv").read_text().splitlines()))
     count = 36 if optimizer == "grid" else 40
     assert (result["trials"], len(trials), result["failed"]) == (count, count, 0)
