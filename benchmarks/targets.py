@@ -246,17 +246,24 @@ def sweeps() -> Iterator[Row]:
 
 def lander() -> Iterator[Row]:
     task = "env=gym env.id=LunarLander-v3 agent=dqn_2015 limit=300000"
-    (result,), seconds = rlcli(f"sweep {task} sweep.runs=56 seed=100")
-    tuned, untuned = result["test"], result["default_test"]
-    measured = " and ".join(
-        f"{t['return_mean']:.0f} ± {t['return_se']:.0f}" for t in (tuned, untuned)
+    wider = (
+        "agent.alpha=tag(log,interval(5e-5,5e-3)) agent.gamma=tag(logit,interval(0.8,0.9999)) "
+        "agent.alpha_decay=interval(0,1) agent.target_every=int(tag(log,interval(100,10000))) "
+        "agent.reward_scale=tag(log,interval(0.01,10)) agent.n_step=int(tag(log,interval(1,16))) "
+        "agent.loss=huber,squared"
     )
-    yield Row(
-        "A sweep of `dqn_2015` on LunarLander-v3, 56 runs of 300,000 steps",
-        "200 in 900 s",
-        f"winner and defaults {measured}; {seconds:.0f} s",
-        tuned["return_mean"] >= 200 and seconds <= 900,
-    )
+    for name, runs, space in (("the default space", 56, ""), ("with `agent.n_step`", 48, wider)):
+        (result,), seconds = rlcli(f"sweep {task} sweep.runs={runs} seed=100 {space}")
+        tuned, untuned = result["test"], result["default_test"]
+        measured = " and ".join(
+            f"{t['return_mean']:.0f} ± {t['return_se']:.0f}" for t in (tuned, untuned)
+        )
+        yield Row(
+            f"A sweep of `dqn_2015` on LunarLander-v3, {runs} runs of 300,000 steps, {name}",
+            "200 in 900 s",
+            f"winner and defaults {measured}; {seconds:.0f} s",
+            tuned["return_mean"] >= 200 and seconds <= 900,
+        )
 
 
 def long_sweeps() -> Iterator[Row]:
