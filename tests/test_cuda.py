@@ -98,7 +98,7 @@ def test_a_maze_is_solved_on_the_gpu_and_the_run_opens_without_one():
     assert (device, float(regret)) == ("cpu", 0)
 
 
-def test_seeds_learn_the_same_in_workers_as_in_turn():
+def test_seeds_differ_and_do_not_depend_on_workers():
     shared = f"agent=dqn {NETWORKS['cnn']} device=cuda seeds=3 limit=20000 eval.episodes=50"
     alone, spread = (rlcli.train(f"{shared} workers={n}", out=f"run{n}")[0] for n in (1, 2))
     assert len(set(alone["returns"])) == 3

@@ -18,6 +18,7 @@ from support import (
     replay_of,
     run_to_the_limit,
     same_weights,
+    saved_set,
 )
 from torch.nn import functional
 
@@ -158,6 +159,10 @@ def test_an_update_keeps_to_its_device_and_never_reads_a_value(network, monkeypa
     def adam(*lists, lr, **_):  # which has no fused form there
         stepped.extend([lr, *(part for each in lists for part in each)])
 
+    def stand_in(tensor, **_):
+        fetched.append(tensor)
+        return np.zeros(tensor.shape, np.float32)
+
     switches = "agent.advantage=0.5 agent.priority=0.5 agent.double=true agent.dueling=true "
     switches += (
         "agent.gradient_clip=1 agent.num_envs=2 agent.steps_per_update=4 "
@@ -169,9 +174,11 @@ def test_an_update_keeps_to_its_device_and_never_reads_a_value(network, monkeypa
     learner = made.agent.learner(made.training(0)._replace(device="meta"))
     monkeypatch.setattr("rlcli.core.torch_trainer.adam", adam)
     monkeypatch.setattr("rlcli.backends.torch.launch._fetch", lambda part, _: fetched.append(part))
+    monkeypatch.setattr(torch.Tensor, "numpy", stand_in)
     advance_to(learner, 4)
     assert stepped
     assert fetched
+    saved_set(learner, "target")
     assert all(part.is_meta for part in stepped + fetched)
 
 
@@ -214,11 +221,11 @@ def test_a_gpu_that_the_build_cannot_use_is_not_taken(gpu, monkeypatch):
 
 
 @pytest.mark.parametrize("network", ["cnn", "module"])
-@pytest.mark.parametrize(("asked", "has_graphs"), [("", False), ("agent.cuda_graph=true", True)])
-def test_no_cuda_graph_is_made_unasked(network, asked, has_graphs, monkeypatch):
+@pytest.mark.parametrize(("asked", "count"), [("", 0), ("agent.cuda_graph=true", 2)])
+def test_no_cuda_graph_is_made_unasked(network, asked, count, monkeypatch):
     made, graphs = experiment(f"agent=dqn agent.centre=false {NETWORKS[network]} {asked}"), []
     monkeypatch.setattr(torch.cuda, "CUDAGraph", lambda: graphs.append("made"))
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor)
     monkeypatch.setattr(torch.nn.Module, "to", lambda module, device: module)
     made.agent.learner(made.training(0)._replace(device="cuda"))
-    assert bool(graphs) == has_graphs
+    assert len(graphs) == count

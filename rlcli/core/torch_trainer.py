@@ -74,9 +74,7 @@ class TorchTrainer:
         self.arithmetic = partial(repeatable, self._online.is_large(len(sampler.batch)))
 
         # The device is always given the same arrays, as a CUDA graph needs.
-        def room(kind: Any, *shape: int) -> Array:
-            return staged(np.zeros(shape, kind), device)
-
+        room = partial(staged, device)
         steps, inputs = len(sampler.batch), training.architecture.inputs
         self._shape = inputs.space.shape or (1,)
         self._frames = frames = buffer.frames.view(inputs.space.dtype)

@@ -55,9 +55,7 @@ class Exported(nn.Module):
 
     def _load(self, agent: NetworkAgent, weights: Weights) -> None:
         self.network = network = agent.torch_network(self._game)
-        network.load(network.trained, weights)
-        *scaling, self._unit = network.architecture.scaling_of(weights)
-        network.set_scaling(*map(torch.tensor, scaling))
+        self._unit = network.load_policy(weights)
         inputs = network.architecture.inputs
         self._kind = torch.int64 if inputs.is_one_hot else network.offset.dtype
         if inputs.frames > 1:

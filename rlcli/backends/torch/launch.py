@@ -8,7 +8,9 @@ import gc
 from collections.abc import Callable, Sequence
 from functools import cache
 
+import numpy as np
 import torch
+from numpy.typing import DTypeLike
 from torch import Tensor
 
 from rlcli.kernels import Array
@@ -18,9 +20,10 @@ WARM_UP_CALLS = 3
 """Ordinary calls before a graph is captured, in which the libraries set themselves up."""
 
 
-def staged(like: Array, device: str) -> Array:
-    """A copy that a `Launch` can read or fill. A GPU needs it in pinned memory."""
-    return torch.from_numpy(like).pin_memory().numpy() if device == "cuda" else like.copy()
+def staged(device: str, kind: DTypeLike, *shape: int) -> Array:
+    """Zeros that a `Launch` can read or fill. A GPU needs them in pinned memory."""
+    zeros = np.zeros(shape, kind)
+    return torch.from_numpy(zeros).pin_memory().numpy() if device == "cuda" else zeros
 
 
 class Launch:

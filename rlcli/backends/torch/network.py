@@ -112,6 +112,13 @@ class Network(nn.Module):
             else:
                 part.copy_(torch.tensor(saved[name]))
 
+    def load_policy(self, weights: Weights) -> float:
+        """Take up saved weights and their scaling. Gives the unit that its values are in."""
+        self.load(self.trained, weights)
+        offsets, scales, unit = self.architecture.scaling_of(weights)
+        self.set_scaling(torch.tensor(offsets), torch.tensor(scales))
+        return unit
+
     def is_large(self, samples: int) -> bool:
         """Whether a pass over so many has products that repay oneDNN."""
         return samples * max(map(Tensor.numel, self.trained.values())) >= LARGE_PRODUCT
@@ -168,9 +175,7 @@ def _centred(images: Tensor, channel: Tensor) -> Tensor:
 
 
 def torch_predictor(network: Network, weights: Weights, device: str) -> Predict:
-    network.load(network.trained, weights)
-    offsets, scales, unit = network.architecture.scaling_of(weights)
-    network.set_scaling(torch.tensor(offsets), torch.tensor(scales))
+    unit = network.load_policy(weights)
     network.to(device)
 
     def values(stack: Array, state: Array) -> tuple[Array, Array]:
